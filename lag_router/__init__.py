@@ -1,0 +1,21 @@
+"""Decide what a message needs: a direct answer, a look-up, several, or a question back."""
+
+from lag_router._config import Config
+from lag_router._errors import LagRouterError
+from lag_router._routing.router import Router
+from lag_router._scoring.embeddings import EmbeddingVariance, SentenceEmbedder
+from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
+from lag_router._types import ROUTES, Complexity, Decision
+
+__all__ = [
+    "ROUTES",
+    "Complexity",
+    "Config",
+    "Decision",
+    "EmbeddingVariance",
+    "LagRouterError",
+    "Router",
+    "SentenceEmbedder",
+    "heuristic_ambiguity",
+    "heuristic_depth",
+]

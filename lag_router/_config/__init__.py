@@ -1,0 +1,75 @@
+"""Every setting, with the defaults that were fitted to the shipped model."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError
+
+from lag_router._config import problems, sections, sources
+from lag_router._errors import ConfigError
+from lag_router._manifest import shipped_manifest
+from lag_router._types import Complexity, Signals
+
+
+class Config(sections.Section):
+    """Settings, given by section: `Config(halting={"t_max": 3})`. The rest keep their defaults."""
+
+    version: Literal[1] = 1
+    sigma: sections.Sigmas
+    weights: sections.Weights
+    schedule: sections.Schedule
+    routing: sections.Routing
+    halting: sections.Halting = sections.Halting()
+    model: sections.ModelFiles = sections.ModelFiles()
+
+    def __init__(self, /, **settings: Any) -> None:
+        by_signal = settings | {"sigma": _sigma_by_signal(settings.get("sigma", {}))}
+        try:
+            super().__init__(**sources.merge(shipped_manifest().settings, by_signal))
+        except ValidationError as error:
+            raise ConfigError(problems.describe(error, settings)) from None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:
+        """Read a TOML file, then `LAG_ROUTER_SECTION__KEY` variables, then `overrides`."""
+        if not isinstance(path, str | os.PathLike | None):
+            raise ConfigError(f"Config.load takes a file's path, not {type(path).__name__}.")
+        layers = {} if path is None else {str(path): sources.from_file(Path(path))}
+        layers.update(sources.from_environment(cls.model_fields.keys() - {"version"}))
+        settings: sources.Settings = {}
+        for layer in (*layers.values(), overrides):
+            settings = sources.merge(settings, layer)
+        try:
+            config = cls(**settings)
+        except ConfigError as error:
+            raise ConfigError(f"{error} Read from: {', '.join(layers) or 'arguments'}.") from None
+
+        load, tau = config.weigh(shipped_manifest().one_look_up).total, config.schedule(0)
+        if load > tau:
+            warnings.warn(
+                f"With these settings a plain one-look-up message has a load of {load:.2f}, above "
+                f"τ = {tau:.2f}, so most messages will be decomposed. Remove [sigma], [weights] "
+                "and [schedule] to use the fitted ones, or calibrate them on your own messages "
+                "(docs/settings.md#calibrate).",
+                stacklevel=2,
+            )
+        return config
+
+    def weigh(self, raw: Signals) -> Complexity:
+        """CL(q) = w_s·σ(scope) + w_d·σ(depth) + w_a·σ(ambiguity)."""
+        return Complexity(
+            scope=self.weights.scope * self.sigma.scope(raw.scope),
+            depth=self.weights.depth * self.sigma.depth(raw.depth),
+            ambiguity=self.weights.ambiguity * self.sigma.ambiguity(raw.ambiguity),
+        )
+
+
+def _sigma_by_signal(sigma: Any) -> Any:
+    """Keys that stand directly under [sigma] apply to all three signals."""
+    if not isinstance(sigma, Mapping):
+        return sigma
+    shared = {key: value for key, value in sigma.items() if key not in Signals._fields}
+    return {name: sources.merge(shared, sigma.get(name, {})) for name in Signals._fields}

@@ -1,0 +1,49 @@
+"""A caller's mistake raises one of these. A fault at run time is flagged and logged instead."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class LagRouterError(Exception):
+    """Something that the caller can mend. The message says how."""
+
+
+class InputError(LagRouterError, TypeError, ValueError):
+    """An argument has the wrong type or an impossible value."""
+
+
+class ConfigError(LagRouterError):
+    """A setting is unknown or impossible, or the config file can't be read."""
+
+
+class ModelError(LagRouterError):
+    """The model's files are missing or damaged."""
+
+
+class MissingExtraError(LagRouterError, ImportError):
+    """An optional dependency is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str, module: str) -> Iterator[None]:
+    """Turn a failed import of `module` into an error that says what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != module:
+            raise
+        raise MissingExtraError(
+            f"{module} is not installed. Install lag-router[{extra}]: "
+            f'in a clone, pip install ".[{extra}]"',
+            name=module,
+        ) from None
+
+
+def as_list(items: Iterable[T], name: str) -> list[T]:
+    """A str or a dict can be iterated too, but is never what the caller meant."""
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise InputError(f"{name} should be a list, not {type(items).__name__}.")
+    return list(items)

@@ -1,0 +1,1 @@
+"""A Complexity and a conversation in, a Decision out."""

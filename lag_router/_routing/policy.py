@@ -1,0 +1,81 @@
+"""The routing policy.
+
+The mistakes are not equal. A wrong `direct` is an invented answer, and a wrong `clarify` annoys a
+person, while a wrong `retrieve` or `decompose` costs a little time. So in doubt, retrieve.
+"""
+
+from collections.abc import Callable
+
+from lag_router._config import Config
+from lag_router._routing.conversation import Conversation
+from lag_router._scoring.scorer import Measurement
+from lag_router._types import Decision, Route
+
+Measure = Callable[[str], Measurement]
+
+
+def decide(
+    conversation: Conversation, measure: Measure, config: Config, force: Route | None = None
+) -> Decision:
+    """The first line that applies decides."""
+    if force:
+        return Decision(route=force, reason="The application chose this route.")
+    if not conversation.text:
+        return Decision(route="clarify", reason="The message has no text.")
+    if conversation.is_small_talk and not conversation.accepted_offer:
+        return Decision(route="direct", reason="It is small talk, or about the assistant.")
+
+    text, relation = in_context(conversation, measure, config)
+    measured = measure(text)
+    raw = measured.raw._replace(ambiguity=0.0) if conversation.has_referent else measured.raw
+    complexity, tau, limits = config.weigh(raw), config.schedule(0), config.routing
+    settled = conversation.has_referent or relation == "clarified"
+
+    def to(route: Route, reason: str) -> Decision:
+        flags = (*measured.flags, relation) if relation else measured.flags
+        return Decision(route=route, reason=reason, complexity=complexity, flags=flags)
+
+    if measured.is_guess:
+        fault = "scorer_failed" in measured.flags
+        cause = "The scorer failed" if fault else "The model doesn't know this language"
+        if complexity.total > tau:
+            return to("decompose", f"{cause}, and the wording suggests several look-ups.")
+        return to("retrieve", f"{cause}, so one look-up is the safe choice.")
+    if raw.ambiguity >= limits.clarify_at and not settled:
+        return to("clarify", f"It is too unclear to search for (ambiguity {raw.ambiguity:.2f}).")
+    if raw.depth < limits.direct_below and relation != "accepted_offer":
+        return to("direct", f"It needs no look-up (depth {raw.depth:.2f}).")
+    if complexity.total > tau:
+        return to(
+            "decompose", f"It needs several look-ups (load {complexity.total:.2f} > τ {tau:.2f})."
+        )
+    return to(
+        "retrieve", f"One look-up should meet it (load {complexity.total:.2f} ≤ τ {tau:.2f})."
+    )
+
+
+def in_context(
+    conversation: Conversation, measure: Measure, config: Config
+) -> tuple[str, str | None]:
+    """Return the text that says what is wanted, and the flag for how it leans on the history."""
+    previous, offer = conversation.previous, conversation.accepted_offer
+    # A message with a referent is never clarified, which also ends the recursion.
+    if previous and previous.text and not (previous.has_referent or previous.is_small_talk):
+        asked_back = decide(Conversation(previous.message), measure, config).route == "clarify"
+        if asked_back and "clarify" not in config.routing.disabled:
+            return f"{previous.text}\n{offer or conversation.text}", "clarified"
+    if previous and not previous.text:
+        return offer or conversation.text, "clarified"
+    if offer:
+        return offer, "accepted_offer"
+    return conversation.text, None
+
+
+def fall_back(decision: Decision, because: str) -> Decision:
+    """Send a decision whose route is not available to `retrieve`."""
+    return Decision(
+        route="retrieve",
+        reason=f"{decision.reason.removesuffix('.')}, but {because}, so it goes to retrieve.",
+        complexity=decision.complexity,
+        flags=(*decision.flags, "route_unavailable"),
+    )

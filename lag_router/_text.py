@@ -1,0 +1,29 @@
+"""Cutting text of any size to a budget, in time that doesn't grow with it."""
+
+import re
+
+GAP = "\n…\n"
+_VISIBLE = re.compile(r"\S")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_STRIDE = 4096
+
+
+def clip(text: str, limit: int) -> str:
+    """Strip the text and keep its start and end, since the question is often the last line."""
+    # str.strip would copy all of a huge message.
+    first = _VISIBLE.search(text)
+    if first is None:
+        return ""
+    start, end = first.start(), len(text)
+    while text[end - 1].isspace():
+        stride = max(start, end - _STRIDE)
+        end = stride + len(text[stride:end].rstrip())
+
+    if end - start <= limit:
+        kept = text[start:end]
+    else:
+        head = (limit - len(GAP)) // 2
+        tail = limit - len(GAP) - head
+        kept = text[start : start + head] + GAP + text[end - tail : end]
+    # A lone surrogate can't be encoded, so tokenizers and HTTP clients would raise.
+    return _SURROGATE.sub("\ufffd", kept)

@@ -1,0 +1,53 @@
+"""The values that pass between the layers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+Route = Literal["direct", "retrieve", "decompose", "clarify"]
+ROUTES: tuple[Route, ...] = get_args(Route)
+
+# Text, or a list of parts such as {"type": "text", "text": ...} and {"type": "image_url", ...}.
+Content = str | Sequence[Mapping[str, Any]]
+History = Sequence[Mapping[str, Any]]
+Provider = Callable[[str], float]
+
+
+class Signals(NamedTuple):
+    """One number for each signal."""
+
+    scope: float
+    depth: float
+    ambiguity: float
+
+
+class Complexity(BaseModel):
+    """A message's cognitive load: each signal after σ and its weight, and their sum."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    scope: float = 0.0
+    depth: float = 0.0
+    ambiguity: float = 0.0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def total(self) -> float:
+        """CL(q). It is always derived, so a stored total can't disagree with its parts."""
+        return self.scope + self.depth + self.ambiguity
+
+
+class Decision(BaseModel):
+    """Where a message goes, and why."""
+
+    model_config = ConfigDict(frozen=True)
+
+    route: Route
+    reason: str
+    complexity: Complexity = Complexity()
+    flags: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain JSON types, which `Decision.model_validate` reads back."""
+        return self.model_dump(mode="json")
