@@ -1,0 +1,1 @@
+"""Makes lag_router/data. Run `./scripts/train`."""

@@ -1,0 +1,85 @@
+"""Variations whose label is known, so that length and manners don't predict the route."""
+
+import random
+from dataclasses import replace
+
+from training.data import Example
+
+_OPENERS = (
+    "Hi,", "Hello!", "hey", "Good morning.", "Hi there, quick question:", "Thanks! Also,",
+    "ok so", "Sorry to bother you, but", "Great, thank you.", "Dear team,", "One more thing:",
+    "Hope you're well.", "pls help", "Just wondering,", "Got it.", "I'm new here.",
+)  # fmt: skip
+_CLOSERS = ("Thanks!", "thank you", "pls", "Any help appreciated.", "cheers", "It's urgent.")
+_JOINERS = (" And ", " Also, ", " ", "\n", " and also ", " Another question: ")
+_LOG_LEVELS = ("INFO", "WARN", "ERROR", "DEBUG", "FATAL", "[error]", "level=warn")
+_LOG_EVENTS = (
+    "connection refused", "request timed out after {n} ms", "retry {n} failed", "job {n} started",
+    "GET /api/v2/items/{n} 502", "out of memory in pid {n}", "heartbeat ok", "disk usage at {n}",
+    "at com.example.Handler.run(Handler.java:{n})", 'File "main.py", line {n}, in run',
+    "permission denied for user {n}", "queue depth {n}", "could not acquire lock", "exit code {n}",
+)  # fmt: skip
+_LOG_SOURCES = ("worker", "db", "api", "scheduler", "kernel", "auth", "cache", "gateway")
+_LOG_TASKS = (
+    "Count the failures in the lines above", "Turn these lines into CSV", "Summarise this log",
+    "Which of these lines comes last?", "Strip out the timestamps", "Group those lines by level",
+)  # fmt: skip
+
+# The vocabulary is in order of frequency, so the words past this id are names and subjects.
+_FIRST_RARE_ID, _MASK_ID = 3000, 103
+
+
+def hide_rare(ids: list[int], rng: random.Random) -> list[int]:
+    """Mask a few rare words, so that the model learns a message's form rather than its topic."""
+    return [_MASK_ID if id_ >= _FIRST_RARE_ID and rng.random() < 0.15 else id_ for id_ in ids]
+
+
+def vary(example: Example, rng: random.Random) -> Example:
+    """Sometimes add a greeting, a sign-off or a typo."""
+    text, roll = example.text, rng.random()
+    if example.foreign:
+        return example
+    if roll < 0.08:
+        text = f"{rng.choice(_OPENERS)} {text}"
+    elif roll < 0.12:
+        text = f"{text} {rng.choice(_CLOSERS)}"
+    elif roll < 0.20 and len(text) > 20:
+        at = rng.randrange(len(text))
+        text = text[:at] + text[at + 1 :]
+    return replace(example, text=text)
+
+
+def joined(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
+    """Two single questions in one message need two look-ups."""
+    singles = [text for text in _look_ups(examples) if text.endswith("?") and len(text) < 80]
+    return [
+        Example(rng.choice(_JOINERS).join(rng.sample(singles, 2)), "decompose", 2, ambiguous=False)
+        for _ in range(count)
+    ]
+
+
+def beside_logs(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
+    """A pasted log doesn't make a message self-contained. What is asked of it decides."""
+    questions, made = _look_ups(examples), []
+    for _ in range(count):
+        if rng.random() < 0.2:
+            asked = Example(rng.choice(_LOG_TASKS), "direct", 0, ambiguous=False)
+        else:
+            asked = Example(rng.choice(questions), "retrieve", 1, ambiguous=False)
+        parts = [_log(rng), asked.text]
+        made.append(replace(asked, text="\n".join(parts[:: rng.choice((1, 1, -1))])))
+    return made
+
+
+def _look_ups(examples: list[Example]) -> list[str]:
+    return [example.text for example in examples if example.route == "retrieve"]
+
+
+def _log(rng: random.Random) -> str:
+    level, source = rng.choice(_LOG_LEVELS), rng.choice(_LOG_SOURCES)
+    day = rng.choice(("", "Mar 14 ", f"{rng.randint(2019, 2030)}-0{rng.randint(1, 9)}-17 "))
+    return "\n".join(
+        f"{day}{rng.randint(10, 23)}:{rng.randint(10, 59)}:{rng.randint(10, 59)} {level} {source} "
+        + rng.choice(_LOG_EVENTS).format(n=rng.randint(1, 999))
+        for _ in range(rng.randint(2, 10))
+    )

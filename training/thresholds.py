@@ -1,0 +1,54 @@
+"""σ, the weights and the thresholds, fitted to the quantised model on the validation domains."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+
+from lag_router import ROUTES
+from lag_router._types import Signals
+
+DIRECT, RETRIEVE, DECOMPOSE, CLARIFY = range(len(ROUTES))
+MIN_WEIGHT = 0.05  # a signal that earns less still shows in a decision
+# On top of macro-F1: what it costs to answer a look-up directly, or to query a clear message.
+WRONG_DIRECT_COST, WRONG_CLARIFY_COST = 1.0, 0.5
+
+Array = NDArray[Any]
+
+
+def fit_settings(raw: Array, routes: Array) -> dict[str, dict[str, Any]]:
+    """`raw` has a row of signals for each message, and `routes` its index in ROUTES."""
+    low, high = np.percentile(raw, [1, 99], axis=0).round(3)
+    scaled = ((raw - low) / (high - low)).clip(0, 1)
+
+    searches = np.isin(routes, [RETRIEVE, DECOMPOSE])
+    (slopes,) = LogisticRegression(C=100).fit(scaled[searches], routes[searches] == DECOMPOSE).coef_
+    weights = (slopes / slopes.max()).clip(min=MIN_WEIGHT).round(2)
+    load = scaled @ weights
+
+    def merit(thresholds: tuple[float, ...]) -> float:
+        clarify_at, direct_below, tau = thresholds
+        lines = [raw[:, 2] >= clarify_at, raw[:, 1] < direct_below, load > tau]
+        chosen = np.select(lines, [CLARIFY, DIRECT, DECOMPOSE], RETRIEVE)
+        return float(
+            f1_score(routes, chosen, average="macro")
+            - WRONG_DIRECT_COST * np.mean(chosen[searches] == DIRECT)
+            - WRONG_CLARIFY_COST * np.mean(chosen[routes != CLARIFY] == CLARIFY)
+        )
+
+    # The grid is coarse, because a fine one would fit the noise of a thousand messages.
+    tenths = np.arange(0.2, 0.85, 0.1)
+    grid = product(tenths, tenths, np.arange(0.3, 1.2, 0.025))
+    clarify_at, direct_below, tau = (round(float(value), 3) for value in max(grid, key=merit))
+    return {
+        "sigma": {
+            name: {"type": "MinMax", "p01": p01, "p99": p99}
+            for name, p01, p99 in zip(Signals._fields, low.tolist(), high.tolist(), strict=True)
+        },
+        "weights": dict(zip(Signals._fields, weights.tolist(), strict=True)),
+        "schedule": {"type": "Constant", "tau": tau},
+        "routing": {"clarify_at": clarify_at, "direct_below": direct_below},
+    }
