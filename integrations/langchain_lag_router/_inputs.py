@@ -1,0 +1,112 @@
+"""Finds the message and its history in any of the shapes that LangChain passes around."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    HumanMessage,
+    SystemMessage,
+    convert_to_messages,
+)
+from langchain_core.prompt_values import PromptValue
+
+from lag_router._errors import InputError
+from lag_router._routing.conversation import MAX_TURNS
+from lag_router._types import Content
+
+_MESSAGE_KEYS = ("question", "input", "query", "message", "messages")
+_HISTORY_KEYS = ("chat_history", "history", "messages")
+_ROLE_NAMES = ("human", "user", "ai", "assistant", "system", "developer", "tool", "function")
+_ROLES = ((HumanMessage, "user"), (AIMessage, "assistant"), (SystemMessage, "system"))
+
+
+class Asked(NamedTuple):
+    message: Content
+    history: list[dict[str, Any]]
+
+
+def read_input(value: Any, key: str | None = None) -> Asked:
+    """The message is the last human one, so a tool's result keeps the route of its turn."""
+    earlier: Any = ()
+    if isinstance(value, Mapping) and not _is_message(value):
+        key = key or _message_key(value)
+        if key not in value:
+            raise _unusable(f"a dict with the keys {list(value)} and no {key!r}")
+        earlier = next((value[k] for k in _HISTORY_KEYS if k != key and value.get(k)), ())
+        value = value[key]
+    if isinstance(earlier, str):  # a transcript, as string memories keep it
+        earlier = [AIMessage(earlier)]
+
+    turns = _newest_first([*_as_list(earlier), *_as_list(value)])
+    for turn in turns:
+        if turn["role"] == "user":
+            return Asked(turn["content"], list(islice(turns, MAX_TURNS))[::-1])
+    raise _unusable("messages of which none is a human's")
+
+
+def _message_key(value: Mapping[str, Any]) -> str:
+    known = [key for key in _MESSAGE_KEYS if value.get(key) is not None]
+    candidates = known[:1] or [key for key in value if key not in _HISTORY_KEYS]
+    if len(candidates) != 1:
+        raise _unusable(f"a dict with the keys {list(value)}")
+    return candidates[0]
+
+
+def _is_message(value: Any) -> bool:
+    """convert_to_messages would take a bare str or tuple apart."""
+    if isinstance(value, Mapping):
+        return "content" in value and ("role" in value or "type" in value)
+    if isinstance(value, tuple | list):
+        return len(value) == 2 and value[0] in _ROLE_NAMES
+    return isinstance(value, str | BaseMessage)
+
+
+def _as_list(value: Any) -> Sequence[Any]:
+    if isinstance(value, PromptValue):
+        return value.to_messages()
+    if _is_message(value):
+        return [value]
+    if not isinstance(value, list | tuple):
+        raise _unusable(type(value).__name__)
+    if any(isinstance(item, dict) and "type" in item and not _is_message(item) for item in value):
+        return [HumanMessage(list(value))]  # the content parts of one message
+    return value
+
+
+def _newest_first(items: Sequence[Any]) -> Iterator[dict[str, Any]]:
+    """Convert lazily: only the end of a long history is ever read."""
+    for item in reversed(items):
+        is_exchange = isinstance(item, tuple | list) and not _is_message(item)  # (human, ai)
+        try:
+            found = list(zip(("human", "ai"), item, strict=True)) if is_exchange else [item]
+            messages = convert_to_messages(found)
+        except (ValueError, NotImplementedError):
+            raise _unusable(f"a list with a {type(item).__name__} that is no message") from None
+        for message in reversed(messages):
+            yield {"role": _role(message), "content": _content(message)}
+
+
+def _role(message: BaseMessage) -> str:
+    if isinstance(message, ChatMessage):
+        return "user" if message.role == "human" else message.role
+    return next((role for kind, role in _ROLES if isinstance(message, kind)), "tool")
+
+
+def _content(message: BaseMessage) -> Content:
+    if isinstance(message.content, str):
+        return message.content
+    parts = [{"type": "text", "text": p} if isinstance(p, str) else p for p in message.content]
+    # Some providers' parts have no type: Bedrock writes {"text": ...} and {"image": ...}.
+    return [{"type": next(iter(part), ""), **part} for part in parts] or ""
+
+
+def _unusable(got: str) -> InputError:
+    return InputError(
+        f"Found no message in the input: got {got}. Pass a str, a message, a list of messages or "
+        f"(role, text) tuples, a PromptValue, or a dict with one of {', '.join(_MESSAGE_KEYS)}. "
+        "Name any other key with key=."
+    )

@@ -1,0 +1,8 @@
+"""lag-router for LlamaIndex."""
+
+from lag_router._errors import needs_extra
+
+with needs_extra("llama-index", "llama_index"):
+    from llama_index_lag_router._selector import LagSelector
+
+__all__ = ["LagSelector"]
