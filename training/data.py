@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lag_router import heuristic_ambiguity
+
 MESSAGES = Path(__file__).parent / "messages"
 CASES = Path(__file__).parents[1] / "tests" / "data" / "cases.jsonl"
 
@@ -22,6 +24,8 @@ VALIDATION_DOMAINS = {
     "network equipment",
     "charity grants",
     "museum collections",
+    "pet supplies",
+    "ride hailing",
     "language:ca",
     "language:da",
     "language:hr",
@@ -29,13 +33,14 @@ VALIDATION_DOMAINS = {
 
 # Rows taken from each public source. A source has one style and mostly one route, so none may
 # dominate. ambignq and in3 are left out: their "ambiguous" is a far lower bar than ours.
+# So is hwu64_general, whose rows presume an earlier turn.
 PUBLIC_CAPS = {
     "2wiki": 1000, "fanoutqa": 400, "hotpotqa": 1500, "morehopqa": 100, "mquake": 600,
     "multihop_rag": 150, "musique": 1500, "strategyqa": 400, "docugami_sec10q": 141,
     "askubuntu_webapps": 251, "banking77": 1200, "delucionqa": 500, "emanual": 400,
     "fanoutqa_steps": 300, "musique_steps": 300, "nq_open": 1000, "policyqa": 300, "popqa": 300,
     "squad": 900, "strategyqa_steps": 400, "tatqa": 500, "triviaqa": 900, "webquestions": 500,
-    "clinc150": 1800, "dolly": 1400, "gsm8k": 300, "hwu64_general": 400, "mbpp": 300,
+    "clinc150": 1800, "dolly": 1400, "gsm8k": 300, "mbpp": 300,
     "ms_chitchat": 2000, "self_instruct": 423, "canard": 1200, "qrecc": 1000,
 }  # fmt: skip
 
@@ -74,7 +79,11 @@ def public_messages(folder: Path, rng: random.Random) -> list[Example]:
 
 
 def _public(row: dict[str, Any]) -> Iterator[Example]:
-    if row["route"] is None or row.get("kind") == "brainstorming":  # often factual, so mislabelled
+    kind = row.get("kind") or ""
+    # These are labelled direct, but are often factual, or commands, or about an unnamed "it".
+    if row["route"] is None or kind.startswith(("brainstorming", "meta/")):
+        return
+    if kind == "chitchat" and heuristic_ambiguity(row["text"]):
         return
     if "history" not in row:
         yield _example(row)
