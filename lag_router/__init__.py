@@ -2,6 +2,8 @@
 
 from lag_router._config import Config
 from lag_router._errors import LagRouterError
+from lag_router._reasoning.answer import Answer, Passage
+from lag_router._reasoning.pipeline import Pipeline
 from lag_router._routing.router import Router
 from lag_router._scoring.embeddings import EmbeddingVariance, SentenceEmbedder
 from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
@@ -9,11 +11,14 @@ from lag_router._types import ROUTES, Complexity, Decision
 
 __all__ = [
     "ROUTES",
+    "Answer",
     "Complexity",
     "Config",
     "Decision",
     "EmbeddingVariance",
     "LagRouterError",
+    "Passage",
+    "Pipeline",
     "Router",
     "SentenceEmbedder",
     "heuristic_ambiguity",

@@ -1,7 +1,7 @@
 """A caller's mistake raises one of these. A fault at run time is flagged and logged instead."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -28,18 +28,18 @@ class MissingExtraError(LagRouterError, ImportError):
 
 
 @contextmanager
-def needs_extra(extra: str, module: str) -> Iterator[None]:
-    """Turn a failed import of `module` into an error that says what to install."""
+def needs(remedy: str, *modules: str) -> Iterator[None]:
+    """Turn a failed import of one of `modules` into an error that says what to install."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] != module:
+        if (error.name or "").partition(".")[0] not in modules:
             raise
-        raise MissingExtraError(
-            f"{module} is not installed. Install lag-router[{extra}]: "
-            f'in a clone, pip install ".[{extra}]"',
-            name=module,
-        ) from None
+        raise MissingExtraError(f"{error.name} is missing. {remedy}", name=error.name) from None
+
+
+def needs_extra(extra: str, *modules: str) -> AbstractContextManager[None]:
+    return needs(f'Install lag-router[{extra}]: in a clone, pip install ".[{extra}]"', *modules)
 
 
 def as_list(items: Iterable[T], name: str) -> list[T]:

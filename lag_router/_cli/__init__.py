@@ -7,12 +7,14 @@ from typing import Any
 
 import typer
 
+from lag_router._cli.ask import ask
 from lag_router._cli.route import route
 from lag_router._cli.terminal import complain
 from lag_router._errors import LagRouterError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(route)
+app.command()(ask)
 
 
 @app.callback()

@@ -23,6 +23,8 @@ class Config(sections.Section):
     schedule: sections.Schedule
     routing: sections.Routing
     halting: sections.Halting = sections.Halting()
+    reasoning: sections.Reasoning = sections.Reasoning()
+    budget: sections.Budget = sections.Budget()
     model: sections.ModelFiles = sections.ModelFiles()
 
     def __init__(self, /, **settings: Any) -> None:

@@ -116,6 +116,23 @@ class Routing(Section):
 class Halting(Section):
     gamma: Share = 0.9
     t_max: Count = 5
+    max_parallel: Count = 3
+    timeout: Positive | None = None
+    deadline: Positive | None = None
+
+
+class Reasoning(Section):
+    second_look: bool = False
+
+
+Characters = Annotated[Count, Field(ge=100)]
+
+
+class Budget(Section):
+    message: Characters = 6000
+    history: Characters = 4000
+    passages: Characters = 12000
+    query: Characters = 1000
 
 
 class ModelFiles(Section):

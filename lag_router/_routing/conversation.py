@@ -1,5 +1,6 @@
 """A message and its history, checked and read."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "chatbot"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
 }
+_INVISIBLE = re.compile("[\\s\0\u200b-\u200f\u2060\ufeff]*")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _ATTACHMENTS = ("image", "file", "document", "audio", "video", "media", "text-plain")
 
@@ -25,14 +27,15 @@ _ATTACHMENTS = ("image", "file", "document", "audio", "video", "media", "text-pl
 class Turn(NamedTuple):
     role: str  # user, assistant, system or tool
     text: str
-    has_attachment: bool = False
+    attachments: tuple[Mapping[str, Any], ...] = ()
+    clipped: bool = False
 
     @property
     def is_substantial(self) -> bool:
         """Whether a later "it" could refer to something here."""
         if self.role == "system":
             return False
-        if self.has_attachment:
+        if self.attachments:
             return True
         if self.role == "assistant":
             return bool(small_talk.substance(self.text))
@@ -45,11 +48,17 @@ class Conversation:
     history: tuple[Turn, ...] = ()
 
     @classmethod
-    def read(cls, message: Content, history: History | None = None) -> "Conversation":
+    def read(
+        cls, message: Content, history: History | None = None, limit: int = MAX_CHARACTERS
+    ) -> "Conversation":
         if isinstance(message, list | tuple) and all(isinstance(part, str) for part in message):
             raise InputError("A message is one str. For a list of messages, use route_batch.")
         entries = [] if history is None else as_list(history, "history")
-        return cls(_turn("user", message), tuple(map(_earlier_turn, entries[-MAX_TURNS:])))
+        turns = [_earlier_turn(entry) for entry in entries[-MAX_TURNS:]]
+        # The application's system prompt outlives the turns around it.
+        if len(entries) > MAX_TURNS and (first := _earlier_turn(entries[0])).role == "system":
+            turns.insert(0, first)
+        return cls(_turn("user", message, limit), tuple(turns))
 
     @property
     def text(self) -> str:
@@ -62,15 +71,22 @@ class Conversation:
     @cached_property
     def has_referent(self) -> bool:
         """Whether an attachment or an earlier turn can settle what the message leaves open."""
-        return self.message.has_attachment or any(t.is_substantial for t in reversed(self.history))
+        return bool(self.message.attachments) or self.has_topic
+
+    @cached_property
+    def has_topic(self) -> bool:
+        return any(turn.is_substantial for turn in reversed(self.history))
+
+    @property
+    def last_reply(self) -> str:
+        """What the assistant said just before the message."""
+        return "".join(turn.text for turn in self.history[-1:] if turn.role == "assistant")
 
     @cached_property
     def accepted_offer(self) -> str | None:
         """The assistant's question or offer, if all that the message says is yes to it."""
-        if not (self.history and self.is_small_talk and small_talk.says_yes(self.text)):
-            return None
-        last = self.history[-1]
-        return small_talk.offer_in(last.text) if last.role == "assistant" else None
+        accepts = self.is_small_talk and small_talk.says_yes(self.text)
+        return small_talk.offer_in(self.last_reply) if accepts else None
 
     @cached_property
     def previous(self) -> "Conversation | None":
@@ -93,9 +109,11 @@ def _earlier_turn(entry: Any) -> Turn:
     return _turn(_ROLES.get(entry["role"].lower(), "tool"), "" if content is None else content)
 
 
-def _turn(role: str, content: Any) -> Turn:
+def _turn(role: str, content: Any, limit: int = MAX_CHARACTERS) -> Turn:
     if isinstance(content, str):
-        return Turn(role, clip(content, MAX_CHARACTERS))
+        text = clip(content, limit)
+        text = "" if _INVISIBLE.fullmatch(text) else text
+        return Turn(role, text, clipped=len(text) == limit < len(content))
     if not isinstance(content, list | tuple):
         raise InputError(
             f"A message should be a str or a list of content parts, not {type(content).__name__}."
@@ -106,9 +124,9 @@ def _turn(role: str, content: Any) -> Turn:
             'A content part should look like {"type": "text", "text": "..."} or {"type": '
             '"image_url", ...}. Pass earlier messages as history=.'
         )
-    texts = [clip(part["text"], MAX_CHARACTERS) for part in parts if part["type"] in _TEXT_PARTS]
-    attached = any(part["type"].removeprefix("input_").startswith(_ATTACHMENTS) for part in parts)
-    return Turn(role, clip("\n".join(texts), MAX_CHARACTERS), attached)
+    texts = [clip(part["text"], 2 * limit) for part in parts if part["type"] in _TEXT_PARTS]
+    attached = (p for p in parts if p["type"].removeprefix("input_").startswith(_ATTACHMENTS))
+    return _turn(role, "\n".join(texts), limit)._replace(attachments=tuple(attached))
 
 
 def _is_part(part: Any) -> bool:

@@ -4,14 +4,27 @@ The mistakes are not equal. A wrong `direct` is an invented answer, and a wrong 
 person, while a wrong `retrieve` or `decompose` costs a little time. So in doubt, retrieve.
 """
 
+import re
 from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from lag_router._config import Config
+from lag_router._routing.asking import asks_back, picked_option
 from lag_router._routing.conversation import Conversation
+from lag_router._scoring.heuristics import find_cues
 from lag_router._scoring.scorer import Measurement
 from lag_router._types import Decision, Route
 
 Measure = Callable[[str], Measurement]
+
+_INCOMPLETE_AT = 0.1
+_CONTINUES = re.compile(r"(?:and|but|or|so|also|same|(?:what|how) about)\b", re.IGNORECASE)
+
+
+class Meaning(NamedTuple):
+    text: str  # what to score and search for
+    relation: Literal["clarified", "accepted_offer", "follow_up"] | None = None
+    leans_on_history: bool = False
 
 
 def decide(
@@ -25,7 +38,7 @@ def decide(
     if conversation.is_small_talk and not conversation.accepted_offer:
         return Decision(route="direct", reason="It is small talk, or about the assistant.")
 
-    text, relation = in_context(conversation, measure, config)
+    text, relation, _ = in_context(conversation, measure, config)
     measured = measure(text)
     raw = measured.raw._replace(ambiguity=0.0) if conversation.has_referent else measured.raw
     complexity, tau, limits = config.weigh(raw), config.schedule(0), config.routing
@@ -54,21 +67,38 @@ def decide(
     )
 
 
-def in_context(
-    conversation: Conversation, measure: Measure, config: Config
-) -> tuple[str, str | None]:
-    """Return the text that says what is wanted, and the flag for how it leans on the history."""
-    previous, offer = conversation.previous, conversation.accepted_offer
-    # A message with a referent is never clarified, which also ends the recursion.
-    if previous and previous.text and not (previous.has_referent or previous.is_small_talk):
-        asked_back = decide(Conversation(previous.message), measure, config).route == "clarify"
-        if asked_back and "clarify" not in config.routing.disabled:
-            return f"{previous.text}\n{offer or conversation.text}", "clarified"
-    if previous and not previous.text:
-        return offer or conversation.text, "clarified"
+def in_context(conversation: Conversation, measure: Measure, config: Config) -> Meaning:
+    """Work out what the message asks for, given the turns before it."""
+    previous, offer, text = conversation.previous, conversation.accepted_offer, conversation.text
+    if previous and _was_clarified(previous, conversation.last_reply, measure, config):
+        reply = offer or picked_option(text, conversation.last_reply) or text
+        return Meaning(f"{previous.text}\n{reply}".strip(), "clarified", previous.has_topic)
     if offer:
-        return offer, "accepted_offer"
-    return conversation.text, None
+        return Meaning(offer, "accepted_offer", leans_on_history=True)
+    if conversation.has_topic and _is_incomplete(text, measure(text)):
+        return Meaning(text, "follow_up", leans_on_history=True)
+    return Meaning(text)
+
+
+def _was_clarified(previous: Conversation, reply: str, measure: Measure, config: Config) -> bool:
+    """No marker is needed, so this works when the application wrote the question."""
+    if previous.is_small_talk:
+        return False
+    if not previous.text or asks_back(reply):
+        return True
+    if previous.has_referent or "clarify" in config.routing.disabled:
+        return False
+    return decide(Conversation(previous.message), measure, config).route == "clarify"
+
+
+def _is_incomplete(text: str, measured: Measurement) -> bool:
+    """A needless rewrite costs one short call, and a missed one the answer, so the bar is low."""
+    return (
+        measured.is_guess
+        or measured.raw.ambiguity >= _INCOMPLETE_AT
+        or bool(_CONTINUES.match(text))
+        or any(cue.kind == "loose_pronoun" for cue in find_cues(text))
+    )
 
 
 def fall_back(decision: Decision, because: str) -> Decision:

@@ -1,13 +1,16 @@
 """The Router: checks its arguments, runs the scorer, and applies the policy."""
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Iterable
-from typing import Self
+from copy import copy
+from typing import Any, Self
 
 from lag_router._config import Config
+from lag_router._config.sources import merge
 from lag_router._errors import InputError, as_list
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.policy import decide, fall_back
+from lag_router._routing.policy import Meaning, Measure, decide, fall_back, in_context
 from lag_router._scoring.scorer import Measurement, Scorer
 from lag_router._types import ROUTES, Content, Decision, History, Provider, Route
 
@@ -35,6 +38,7 @@ class Router:
         self.config = config or Config()
         given = {"scope": scope, "depth": depth, "ambiguity": ambiguity}
         self.scorer = Scorer(self.config, {k: v for k, v in given.items() if v is not None})
+        self._known: dict[str, Measurement] = {}
 
     def load(self) -> Self:
         """Load and verify the model now, rather than at the first message."""
@@ -45,7 +49,7 @@ class Router:
         self, message: Content, history: History | None = None, force: Route | None = None
     ) -> Decision:
         """Decide on one message. `history` holds the earlier turns, oldest first."""
-        return self._decide([Conversation.read(message, history)], force)[0]
+        return self._decide(Conversation.read(message, history), force, self._measurer())
 
     async def aroute(
         self, message: Content, history: History | None = None, force: Route | None = None
@@ -66,24 +70,56 @@ class Router:
             raise InputError(
                 f"Got {len(histories)} histories for {len(texts)} texts. Give one for each."
             )
-        return self._decide(list(map(Conversation.read, texts, histories)), force)
+        conversations = list(map(Conversation.read, texts, histories))
+        primed = self if force else self._primed(conversations)
+        return [primed._decide(each, force, primed._measurer()) for each in conversations]
 
-    def _decide(self, conversations: list[Conversation], force: Route | None) -> list[Decision]:
+    def _decide(
+        self, conversation: Conversation, force: Route | None, measure: Measure
+    ) -> Decision:
         check_force(force)
+        decision = decide(conversation, measure, self.config, force)
+        if not force and decision.route in self.config.routing.disabled:
+            return fall_back(decision, f"{decision.route} is switched off")
+        return decision
+
+    def _understand(
+        self, conversation: Conversation, force: Route | None
+    ) -> tuple[Decision, Meaning]:
+        """A forced route skips the policy, but its search still needs the history read."""
+        measure = self._measurer()
+        decision = self._decide(conversation, force, measure)
+        if decision.route == "direct":
+            return decision, Meaning(conversation.text)
+        return decision, in_context(conversation, measure, self.config)
+
+    def _primed(self, conversations: Iterable[Conversation]) -> "Router":
+        """A copy that has already scored these messages, in one go."""
         texts = list({c.text: None for c in conversations if c.text and not c.is_small_talk})
-        known = {}
-        if len(texts) > 1 and not force:
-            known = dict(zip(texts, self.scorer._measure(texts), strict=True))
+        primed = copy(self)
+        primed._known = dict(zip(texts, self.scorer._measure(texts), strict=True)) if texts else {}
+        return primed
+
+    def _measurer(self) -> Measure:
+        """For one decision: the policy may ask about a text twice, but it is scored once."""
+        known = ChainMap({}, self._known)
 
         def measure(text: str) -> Measurement:
-            return known.get(text) or self.scorer._measure([text])[0]
+            if text not in known:
+                (known[text],) = self.scorer._measure([text])
+            return known[text]
 
-        decisions = [decide(each, measure, self.config, force) for each in conversations]
-        disabled = () if force else self.config.routing.disabled
-        return [
-            fall_back(each, f"{each.route} is switched off") if each.route in disabled else each
-            for each in decisions
-        ]
+        return measure
+
+    def _with(self, **settings: Any) -> "Router":
+        """The same providers, under these settings laid over the current ones."""
+        config = Config(**merge(self.config.model_dump(), settings))
+        changed = Router(config, **self.scorer._providers)
+        changed._known = self._known
+        return changed
+
+    def _without(self, *routes: Route) -> "Router":
+        return self._with(routing={"disabled": (*self.config.routing.disabled, *routes)})
 
 
 def check_force(force: object) -> None:

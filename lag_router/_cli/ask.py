@@ -1,0 +1,71 @@
+"""`lag-router ask`."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lag_router._cli.show import show_route
+from lag_router._cli.terminal import console, one_line, printable
+from lag_router._config import Config
+from lag_router._errors import LagRouterError
+from lag_router._reasoning.answer import Answer, Event
+from lag_router._reasoning.pipeline import Pipeline
+from lag_router._routing.router import Router
+
+
+def ask(
+    message: Annotated[str, typer.Argument(help="What to ask.")],
+    docs: Annotated[Path, typer.Option(help="A folder of Markdown and text files.")],
+    llm: Annotated[str, typer.Option(help="An OpenAI-protocol server's URL, ending in /v1.")],
+    model: Annotated[str | None, typer.Option(help="Needed if the server has several.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+) -> None:
+    """Answer from a folder of documents, showing the steps as they happen."""
+    from lag_router._cli.documents import Folder  # these two need an extra that `route` doesn't
+    from lag_router._cli.server import Server
+
+    router, folder = Router(Config.load(config)), Folder(docs)
+    pipeline = Pipeline(Server(llm, model), folder.search, router=router)
+    try:
+        if as_json:
+            print(json.dumps(pipeline.ask(message).to_dict()))
+            return
+        answer = _show(pipeline.stream(message))
+        if answer.clarification and sys.stdin.isatty():
+            history = [
+                {"role": "user", "content": message},
+                {"role": "assistant", "content": answer.text},
+            ]
+            _show(pipeline.stream(typer.prompt(">", prompt_suffix=" "), history))
+    except TimeoutError as error:
+        raise LagRouterError(str(error)) from None
+
+
+def _show(events: Iterable[Event]) -> Answer:
+    out = console()
+    for kind, value in events:
+        if kind == "decision":
+            show_route(out, value)
+        elif kind == "plan":
+            for number, question in enumerate(value, 1):
+                out.print(f"  plan  {number}. {one_line(question)}", style="dim")
+        elif kind == "step":
+            out.print(
+                f"  step  {one_line(value.question)} -> {one_line(value.answer or 'not found')}"
+            )
+        elif kind == "evidence":
+            notes = [f"halted: {value.halt}"] * value.partial
+            notes += [flag for flag in value.flags if flag not in value.decision.flags]
+            out.print(f"  {', '.join(notes)}\n" if notes else "", style="yellow")
+        elif kind == "token":
+            print(printable(value), end="", flush=True)
+    answer: Answer = value
+    print("\n" * bool(answer.sources))
+    for number, passage in enumerate(answer.sources, 1):
+        out.print(f"[{number}] {one_line(f'{passage.id}  {passage.text[:70]}')}", style="dim")
+    return answer

@@ -1,0 +1,1 @@
+"""A Decision in, an Answer out."""

@@ -1,0 +1,122 @@
+"""What a Pipeline takes from a retriever, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, get_args
+
+from lag_router._errors import InputError
+from lag_router._types import Decision
+
+# In order of precedence: an answer reports the first that applies.
+Halt = Literal["error", "deadline", "no_evidence", "saturated", "unanswerable", "t_max", "done"]
+HALTS: tuple[Halt, ...] = get_args(Halt)
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One result of a search. Two with the same `id`, or else the same text, count as one."""
+
+    text: str
+    id: str | int | None = None
+    score: float | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise InputError(f"A Passage's text should be a str, not {type(self.text).__name__}.")
+
+
+@dataclass(frozen=True)
+class WrappedPassage(Passage):
+    """A framework's document or node, kept so that the user gets their own object back."""
+
+    original: Any = field(default=None, repr=False, compare=False)
+
+
+def identity(passage: Passage) -> tuple[str, str]:
+    return ("text", passage.text) if passage.id in (None, "") else ("id", str(passage.id))
+
+
+@dataclass(frozen=True)
+class Step:
+    """A sub-question as it was searched. `answer` is None where the passages don't say."""
+
+    question: str
+    answer: str | None
+    passages: tuple[Passage, ...]
+
+
+@dataclass(frozen=True)
+class Clarification:
+    """A question back to the user. `str()` gives it with its options numbered."""
+
+    question: str
+    options: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([self.question, *(f"{n}. {o}" for n, o in enumerate(self.options, 1))])
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The reply to a message. "[2]" in the text cites `sources[1]`."""
+
+    text: str
+    decision: Decision
+    sources: tuple[Passage, ...] = ()
+    steps: tuple[Step, ...] = ()
+    halt: Halt = "done"
+    clarification: Clarification | None = None
+    flags: tuple[str, ...] = ()
+
+    @property
+    def partial(self) -> bool:
+        """Whether the work stopped before every step was answered."""
+        return self.halt != "done"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return JSON types, provided that the passages' metadata holds no others."""
+        asked = self.clarification
+        return {
+            "text": self.text,
+            "decision": self.decision.to_dict(),
+            "sources": [
+                {"text": p.text, "id": p.id, "score": p.score, "metadata": dict(p.metadata)}
+                for p in self.sources
+            ],
+            "steps": [{"question": step.question, "answer": step.answer} for step in self.steps],
+            "halt": self.halt,
+            "partial": self.partial,
+            "clarification": asked and {"question": asked.question, "options": [*asked.options]},
+            "flags": list(self.flags),
+        }
+
+
+def outcome_fields(answer: Answer) -> dict[str, Any]:
+    """What both frameworks report beside the text and the sources."""
+    names = ("decision", "steps", "halt", "partial", "clarification", "flags")
+    return {name: getattr(answer, name) for name in names}
+
+
+def originals(answer: Answer) -> list[Any]:
+    return [passage.original for passage in answer.sources if isinstance(passage, WrappedPassage)]
+
+
+def steps_behind(passage: Passage, answer: Answer) -> list[dict[str, str | None]]:
+    """The steps that found this passage, for a document's metadata."""
+    return [
+        {"question": step.question, "answer": step.answer}
+        for step in answer.steps
+        if identity(passage) in map(identity, step.passages)
+    ]
+
+
+class Event(NamedTuple):
+    """Progress, in this order.
+
+    "decision": a Decision, and again if a second look changes it. "plan": the sub-questions.
+    "step": a Step. "evidence": the Answer without its text. "token": a str. "answer": the Answer.
+    """
+
+    kind: Literal["decision", "plan", "step", "evidence", "token", "answer"]
+    value: Any

@@ -1,0 +1,78 @@
+"""Asking back: one short question, with options where the corpus or the LLM offers them."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from lag_router._reasoning.answer import Clarification, Passage
+from lag_router._reasoning.replies import step_answer
+from lag_router._reasoning.requests import Flow
+from lag_router._reasoning.rivals import claimed_rivals, evident_rivals, words_in
+from lag_router._reasoning.run import Run
+from lag_router._routing.asking import option_in
+from lag_router._scoring.heuristics import find_cues
+
+_WHICH = "Which one do you mean?"
+_MAX_OPTIONS = 5
+_MAX_CHARACTERS = 200
+_QUESTION = re.compile(r"(?:^|(?<=[.!:]) )([^.!?:\n]+(?:\.\S[^.!?:\n]*)*\?)", re.MULTILINE)
+
+
+def plain_question(message: str) -> Clarification:
+    """What can be asked from the wording alone."""
+    cues = {cue.kind: cue.text for cue in reversed(find_cues(message))}
+    if not message:
+        return Clarification("What would you like to know?")
+    if "loose_pronoun" in cues:
+        return Clarification(f'What do you mean by "{cues["loose_pronoun"]}"?')
+    if "ambiguous_name" in cues:
+        return Clarification(f"Which {cues['ambiguous_name'].title()} do you mean?")
+    return Clarification("Could you say a little more about what you need?")
+
+
+def ask_back(run: Run, question: str) -> Flow[Clarification]:
+    plain = plain_question(question)
+    if not question:
+        return plain
+
+    # No search can tell what "it" was, and its results would only mislead.
+    points_at_nothing = any(cue.kind == "loose_pronoun" for cue in find_cues(question))
+    passages = () if points_at_nothing else (yield from run.search(question)).passages
+    reply = ""
+    try:
+        if run.has("clarify"):
+            reply = yield from run.chat("clarify", run.prompts.about("clarify", question, passages))
+    except Exception as error:
+        run.note("clarification", error, "a plain question is asked")
+    found = _QUESTION.search(reply[: 5 * _MAX_CHARACTERS])
+    asked = found[1].strip() if found else ""
+    if not asked or len(asked) > _MAX_CHARACTERS or words_in(asked) == words_in(question):
+        asked = plain.question
+    if len(options := _options(reply)) > 1:
+        return Clarification(asked, options)
+    if rivals := evident_rivals(question, passages, answer=None):
+        return Clarification(_WHICH, rivals[:_MAX_OPTIONS])
+    return Clarification(asked)
+
+
+def second_look(
+    run: Run, question: str, passages: Sequence[Passage]
+) -> Flow[Clarification | Literal["answered", "unanswered"]]:
+    """Wording can't show every hop or ambiguity. The passages sometimes do."""
+    if not passages:
+        return "unanswered"
+    try:
+        reply = yield from run.chat("look", run.prompts.about("look", question, passages))
+    except Exception as error:
+        run.note("second_look", error, "the passages are used as they are")
+        return "answered"
+    answer = step_answer(reply)
+    rivals = claimed_rivals(_options(reply), question, passages)
+    if rivals := rivals or evident_rivals(question, passages, answer):
+        return Clarification(_WHICH, rivals[:_MAX_OPTIONS])
+    return "answered" if answer else "unanswered"
+
+
+def _options(reply: str) -> tuple[str, ...]:
+    listed = filter(None, map(option_in, reply.splitlines()))
+    return tuple(dict.fromkeys(o for o in listed if len(o) <= _MAX_CHARACTERS))[:_MAX_OPTIONS]

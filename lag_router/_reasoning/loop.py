@@ -1,0 +1,108 @@
+"""The one loop: from a message to an answer, with no I/O of its own."""
+
+from dataclasses import replace
+
+from lag_router._errors import InputError
+from lag_router._reasoning.answer import Answer, Clarification, Event
+from lag_router._reasoning.clarify import ask_back, second_look
+from lag_router._reasoning.replies import first_line
+from lag_router._reasoning.requests import Call, Flow, Write
+from lag_router._reasoning.run import Run
+from lag_router._reasoning.steps import Decomposition, Evidence
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.policy import Meaning
+from lag_router._text import clip
+from lag_router._types import Decision, Route
+
+
+def respond(
+    run: Run, conversation: Conversation, force: Route | None, *, write: bool
+) -> Flow[None]:
+    decision, meaning = yield Call("understand", (conversation, force))
+    yield Event("decision", decision)
+
+    question, evidence, clarification = meaning.text, Evidence(), None
+    if decision.route == "clarify":
+        clarification = yield from ask_back(run, question)
+    elif decision.route != "direct":
+        question = yield from _standalone(run, conversation, meaning)
+        decision, evidence, clarification = yield from _look_up(run, question, decision, meaning)
+    _raise_if_every_search_failed(evidence)
+
+    found = Answer(
+        text="",
+        decision=decision,
+        sources=evidence.sources,
+        steps=tuple(evidence.steps),
+        halt=evidence.halt,
+        clarification=clarification,
+        flags=(*decision.flags, *sorted(run.flags.difference(decision.flags))),
+    )
+    yield Event("evidence", found)
+    text = (yield from _write(run, conversation, question, found)) if write else ""
+    yield Event("answer", replace(found, text=text))
+
+
+def _standalone(run: Run, conversation: Conversation, meaning: Meaning) -> Flow[str]:
+    """Rewrite a follow-up so that it can be searched. Other messages cost no call."""
+    if not meaning.leans_on_history:
+        return meaning.text
+    if run.has("rewrite"):
+        said = meaning.text if meaning.relation == "clarified" else conversation.text
+        try:
+            reply = yield from run.chat("rewrite", run.prompts.rewrite(conversation, said))
+            if rewritten := first_line(reply):
+                return clip(rewritten, run.config.budget.query)
+        except Exception as error:
+            run.note("rewrite", error, "it is searched beside the message before it")
+    before = conversation.previous or conversation
+    return f"{before.text}\n{meaning.text}".removeprefix(f"{meaning.text}\n")
+
+
+def _look_up(
+    run: Run, question: str, decision: Decision, meaning: Meaning
+) -> Flow[tuple[Decision, Evidence, Clarification | None]]:
+    if decision.route == "decompose":
+        return decision, (yield from Decomposition(run, question).gather()), None
+
+    search = yield from run.search(question)
+    if run.config.reasoning.second_look and run.has("look") and not search.error:
+        verdict = yield from second_look(run, question, search.passages)
+        disabled = run.config.routing.disabled
+        may_ask = "clarify" not in disabled and meaning.relation != "clarified"
+        if isinstance(verdict, Clarification) and may_ask:
+            decision = yield from _revise(decision, "clarify", "The passages offer rival readings.")
+            return decision, Evidence(), verdict
+        if verdict == "unanswered" and "decompose" not in disabled:
+            decision = yield from _revise(decision, "decompose", "One look-up did not answer it.")
+            return decision, (yield from Decomposition(run, question).gather(search)), None
+    return decision, Evidence([search]), None
+
+
+def _revise(decision: Decision, route: Route, reason: str) -> Flow[Decision]:
+    flags = (*decision.flags, "second_look")
+    revised = Decision(route=route, reason=reason, complexity=decision.complexity, flags=flags)
+    yield Event("decision", revised)
+    return revised
+
+
+def _raise_if_every_search_failed(evidence: Evidence) -> None:
+    """The retriever's own exception lets a framework retry or fall back. A timeout doesn't."""
+    errors = [search.error for search in evidence.searches]
+    if errors and all(errors) and not any(isinstance(error, TimeoutError) for error in errors):
+        raise errors[0]  # type: ignore[misc]
+
+
+def _write(run: Run, conversation: Conversation, question: str, found: Answer) -> Flow[str]:
+    if found.clarification or (found.halt == "no_evidence" and not found.sources):
+        text = str(found.clarification or run.prompts.instruction("no_evidence"))
+        yield Event("token", text)
+        return text
+    if not run.has("llm"):
+        raise InputError("Writing an answer needs llm=. Without one, use gather().")
+
+    searched = found.decision.route != "direct"
+    name = "answer" if found.sources else "search_failed" if searched else "direct"
+    prompt = run.prompts.final(name, conversation, question, found)
+    written: str = yield Write(prompt, run.config.halting.timeout)
+    return written

@@ -1,0 +1,105 @@
+"""Finds the sub-questions in a plan, as models really write them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from lag_router._reasoning.replies import without_thinking
+
+MAX_ITEMS = 200
+_MAX_ITEM_CHARACTERS = 1000
+
+_NUMBERED = re.compile(
+    r"[-*•#\s]*(?:(?:step|sub-?question|question|q) ?(\d{1,3})\b[.):\s-]*"
+    r"|\(?(\d{1,3})[.):](?!\d))",
+    re.IGNORECASE,
+)
+_BULLET = re.compile(r"[-*•+]\s+")
+_JSON_START = re.compile(r'\[\s*["{]|\{\s*"')
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,\s*(?=[]}])')
+_OWN_ANSWER = re.compile(r"(?<=\?)\s+\(?(?:answer\b|a:|[-=]>|→|-\s).*", re.IGNORECASE)
+_QUESTION_KEYS = ("question", "sub_question", "subquestion", "query", "text", "step")
+
+
+class Item(NamedTuple):
+    number: int  # what "#n" calls it
+    text: str
+
+
+def items_in(plan: Any) -> list[Item]:
+    """A plan is an LLM's text, or a planner's list."""
+    if isinstance(plan, str):
+        return _from_text(without_thinking(plan))
+    if not isinstance(plan, Iterable):
+        return []
+    lines = [line if isinstance(line, str) else "" for line in islice(plan, MAX_ITEMS)]
+    if any(_NUMBERED.match(line) or _BULLET.match(line) for line in lines):
+        return items_in("\n".join(lines))
+    return _in_order(lines)
+
+
+def _from_text(text: str) -> list[Item]:
+    lines = [line.replace("**", "").strip() for line in text.splitlines()]
+    numbered = [
+        Item(int(found[1] or found[2]), _tidy(line[found.end() :]))
+        for line in lines
+        if (found := _NUMBERED.match(line))
+    ]
+    numbered = [item for item in numbered if _is_step(item.text)]
+    if len({item.number for item in numbered}) == 1:  # Markdown lets every item be "1."
+        numbered = _in_order([item.text for item in numbered])
+    bullets = [_tidy(line[found.end() :]) for line in lines if (found := _BULLET.match(line))]
+    bare = [_tidy(line) for line in lines if line.endswith("?")]
+
+    # Take the most explicit form, but questions before headings that merely look like steps.
+    forms = [_in_order(_json_strings(text)), numbered, _in_order(filter(_is_step, bullets))]
+    asking = [form for form in forms if any(item.text.endswith("?") for item in form)]
+    return next(filter(None, [*asking, *forms, _in_order(bare)]), [])[:MAX_ITEMS]
+
+
+def _json_strings(text: str) -> Iterator[str]:
+    if start := _JSON_START.search(text):
+        source = _TRAILING_COMMA.sub(lambda found: found[1] or "", text[start.start() :])
+        try:
+            # A string that was cut off is left out.
+            parsed = from_json(
+                source.partition("```")[0].encode(errors="replace"), allow_partial=True
+            )
+        except ValueError:
+            return
+        yield from _questions(parsed)
+
+
+def _questions(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield _tidy(value[found.end() :] if (found := _NUMBERED.match(value)) else value)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _questions(item)
+    elif isinstance(value, Mapping):
+        lists = [item for item in value.values() if isinstance(item, list) and _has_words(item)]
+        named = [value[key] for key in _QUESTION_KEYS if isinstance(value.get(key), str)]
+        asked = [item for item in value.values() if isinstance(item, str) and item.endswith("?")]
+        yield from _questions(lists[:1] or named[:1] or asked)
+
+
+def _has_words(items: list[Any]) -> bool:
+    """Tells a list of steps from a step's own list of ids or tags."""
+    return any(" " in question for question in _questions(items))
+
+
+def _in_order(texts: Iterable[str]) -> list[Item]:
+    items = (Item(n, text.strip()[:_MAX_ITEM_CHARACTERS]) for n, text in enumerate(texts, 1))
+    return [item for item in items if item.text]
+
+
+def _tidy(text: str) -> str:
+    text = _OWN_ANSWER.sub("", text[:_MAX_ITEM_CHARACTERS]).strip()
+    return text[1:-1] if text.count('"') == 2 and text[0] == text[-1] == '"' else text
+
+
+def _is_step(text: str) -> bool:
+    return any(map(str.isalnum, text)) and not text.endswith(":")

@@ -1,0 +1,108 @@
+"""Builds the messages for the LLM. Nothing is a template, so a user's braces stay braces."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lag_router._config.sections import Budget
+from lag_router._errors import InputError
+from lag_router._reasoning.answer import Answer, Passage
+from lag_router._reasoning.budget import fit_history, fit_passages
+from lag_router._reasoning.plan import gist, make_plan
+from lag_router._reasoning.plan_text import items_in
+from lag_router._reasoning.wording import DEFAULT_PROMPTS
+from lag_router._routing.conversation import Conversation
+from lag_router._text import clip
+
+Messages = list[dict[str, Any]]
+Overrides = Mapping[str, str | Sequence[Mapping[str, str]]]
+
+
+class Prompts:
+    """An override is a new instruction, or a list of turns that replaces the examples too."""
+
+    def __init__(self, overrides: Overrides | None, budget: Budget) -> None:
+        self._budget = budget
+        self._prompts: dict[str, Messages] = dict(DEFAULT_PROMPTS)
+        if not isinstance(overrides, Mapping | None):
+            raise InputError(f"prompts= takes a dict, not {type(overrides).__name__}.")
+        for name, prompt in (overrides or {}).items():
+            if name not in DEFAULT_PROMPTS:
+                raise InputError(f"There is no prompt {name!r}. Use {', '.join(DEFAULT_PROMPTS)}.")
+            if isinstance(prompt, str):
+                prompt = [{"role": "system", "content": prompt}, *DEFAULT_PROMPTS[name][1:]]
+            if not (isinstance(prompt, list | tuple) and prompt and all(map(_is_turn, prompt))):
+                raise InputError(
+                    f"The {name} prompt should be a str, or a list of dicts with role and content."
+                )
+            self._prompts[name] = [dict(turn) for turn in prompt]
+
+    def instruction(self, name: str) -> str:
+        return str(self._prompts[name][0]["content"])
+
+    def example_steps(self, question: str) -> set[str]:
+        """The steps that a model may merely have echoed, unless the question is about them too."""
+        turns = [turn["content"] for turn in self._prompts["plan"] if turn["role"] == "assistant"]
+        tasks = [task for turn in turns for task in make_plan(items_in(turn), "", (), level=1)]
+        asked = _subjects(question)
+        # "Who runs that team?" could belong to any plan. It is dropped only with the step it needs.
+        steps = [task.question for task in tasks if not task.needs]
+        return {gist(step) for step in steps if not _subjects(step) <= asked}
+
+    def about(self, name: str, question: str, passages: Sequence[Passage] = ()) -> Messages:
+        return self._ending_in(name, self._question(question, passages))
+
+    def rewrite(self, conversation: Conversation, text: str) -> Messages:
+        turns = fit_history(conversation.history, self._budget.history)
+        dialogue = "\n".join(f"{turn.role.title()}: {turn.text}" for turn in turns)
+        return self._ending_in("rewrite", f"{dialogue}\n\nLast message: {text}")
+
+    def final(
+        self, name: str, conversation: Conversation, question: str, found: Answer
+    ) -> Messages:
+        """The prompt for what the user sees: their own system turns, history and attachments."""
+        text = conversation.text
+        if found.sources:
+            notes = [f"- {step.question} {step.answer or '(not found)'}" for step in found.steps]
+            context = ["Found so far:\n" + "\n".join(notes)] if notes else []
+            if found.partial:
+                context.append("The search stopped early. Say what is still missing.")
+            if question != text:
+                context.append(f"In context, the question means: {question}")
+            text = self._question(text, found.sources, context)
+
+        instruction, *examples = (dict(turn) for turn in self._prompts[name])
+        system = "\n\n".join(turn.text for turn in conversation.history if turn.role == "system")
+        if system:
+            instruction["content"] += "\n\n" + clip(system, self._budget.history)
+        history = fit_history(conversation.history, self._budget.history)
+        attachments = conversation.message.attachments
+        content = [{"type": "text", "text": text}, *attachments] if attachments else text
+        return [
+            instruction,
+            *examples,
+            *({"role": turn.role, "content": turn.text} for turn in history),
+            {"role": "user", "content": content},
+        ]
+
+    def _question(
+        self, question: str, passages: Sequence[Passage], context: Sequence[str] = ()
+    ) -> str:
+        texts = fit_passages([passage.text for passage in passages], self._budget.passages)
+        numbered = "\n\n".join(f"[{number}] {text}" for number, text in enumerate(texts, 1))
+        blocks = [f"Passages:\n{numbered}"] if texts else []
+        blocks += [clip(block, 2 * self._budget.query) for block in context]
+        return "\n\n".join([*blocks, f"Question: {clip(question, self._budget.message)}"])
+
+    def _ending_in(self, name: str, content: str) -> Messages:
+        return [*map(dict, self._prompts[name]), {"role": "user", "content": content}]
+
+
+def _subjects(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.lower())) - {"what", "when", "where", "which", "does"}
+
+
+def _is_turn(turn: Any) -> bool:
+    return isinstance(turn, Mapping) and all(
+        isinstance(turn.get(key), str) for key in ("role", "content")
+    )

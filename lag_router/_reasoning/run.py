@@ -1,0 +1,68 @@
+"""One message's run: its settings, its clock, and the calls that every route makes."""
+
+import math
+from collections.abc import Collection
+from time import monotonic
+from typing import Any, NamedTuple
+
+from lag_router._config import Config
+from lag_router._reasoning.answer import Halt, Passage
+from lag_router._reasoning.prompts import Messages, Prompts
+from lag_router._reasoning.replies import as_passages, as_text, without_thinking
+from lag_router._reasoning.requests import Call, CallTimeoutError, Flow
+from lag_router._telemetry import log_fallback
+from lag_router._text import clip
+
+
+class DeadlineError(TimeoutError):
+    """The time for the steps is up."""
+
+
+class Search(NamedTuple):
+    passages: tuple[Passage, ...] = ()
+    error: Exception | None = None
+
+
+class Run:
+    def __init__(self, config: Config, prompts: Prompts, services: Collection[str]) -> None:
+        self.config = config
+        self.prompts = prompts
+        self.flags: set[str] = set()
+        self._services = services
+        self._deadline = monotonic() + (config.halting.deadline or math.inf)
+
+    def has(self, service: str) -> bool:
+        return service in self._services
+
+    def call(self, service: str, *arguments: Any) -> Flow[Any]:
+        """Allow the call its timeout, or what is left before the deadline if that is less."""
+        left = self._deadline - monotonic()
+        if left <= 0:
+            raise DeadlineError
+        seconds = min(left, self.config.halting.timeout or math.inf)
+        try:
+            return (yield Call(service, arguments, None if seconds == math.inf else seconds))
+        except CallTimeoutError:
+            if seconds == left:
+                raise DeadlineError from None
+            raise
+
+    def chat(self, purpose: str, messages: Messages) -> Flow[str]:
+        return without_thinking(as_text((yield from self.call(purpose, messages))))
+
+    def search(self, question: str) -> Flow[Search]:
+        try:
+            found = yield from self.call("retriever", clip(question, self.config.budget.query))
+            return Search(as_passages(found))
+        except Exception as error:
+            self.note("search", error, "going on without it")
+            return Search(error=error)
+
+    def note(self, what: str, error: Exception, instead: str) -> None:
+        """Flag and log a fault that the run survives."""
+        self.flags.add(f"{what}_{'timeout' if isinstance(error, TimeoutError) else 'failed'}")
+        log_fallback(f"The {what}", error, instead)
+
+
+def halt_for(error: Exception) -> Halt:
+    return "deadline" if isinstance(error, DeadlineError) else "error"

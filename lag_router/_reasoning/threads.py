@@ -1,0 +1,51 @@
+"""Daemon threads. An executor joins its own at exit, so one hung call would hold the process."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextvars import Context, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def on_thread(work: Callable[[], T], context: Context | None = None) -> Future[T]:
+    """Start `work` with the caller's context variables, which carry a trace's parent run."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except StopIteration as error:  # asyncio refuses to deliver this one, and would hang
+            future.set_exception(RuntimeError(f"A call raised {error!r}."))
+        except BaseException as error:
+            future.set_exception(error)
+
+    context = copy_context() if context is None else context
+    threading.Thread(target=context.run, args=(run,), name="lag-router", daemon=True).start()
+    return future
+
+
+def on_loop(awaitable: Awaitable[T]) -> Future[T]:
+    """Await from sync code. One loop serves every call, as async clients bind to their first."""
+
+    async def wait() -> T:
+        return await awaitable
+
+    with _starting:
+        loop = _loop_of(os.getpid())
+    return asyncio.run_coroutine_threadsafe(wait(), loop)
+
+
+_starting = threading.Lock()
+
+
+@cache
+def _loop_of(_process: int) -> Any:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="lag-router-loop", daemon=True).start()
+    return loop
