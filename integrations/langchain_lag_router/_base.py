@@ -1,14 +1,28 @@
-"""What our Runnables share."""
+"""What our Runnables share: one callback run a call, and one model call a batch."""
 
-from typing import Any, TypeVar
+import asyncio
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, Self, TypeVar
 
-from langchain_core.runnables import RunnableSerializable
-from pydantic import ConfigDict, ValidationError
+from langchain_core.runnables import (
+    ConfigurableFieldSpec,
+    Runnable,
+    RunnableConfig,
+    RunnableSerializable,
+)
+from langchain_core.runnables.utils import get_unique_config_specs
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lag_router import Router
 from lag_router._errors import InputError
+from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import router_or_default
 from lag_router._types import Route
+from langchain_lag_router._inputs import read_input
+from langchain_lag_router._settings import PER_CALL, force_in
 
 Output = TypeVar("Output")
 
@@ -23,9 +37,86 @@ class RoutedRunnable(RunnableSerializable[Any, Output]):
     """Where a dict input holds the message, if not under one of the usual keys."""
 
     def __init__(self, *, router: Router | None = None, **fields: Any) -> None:
-        try:
-            super().__init__(router=router_or_default(router), **fields)
-        except ValidationError as error:
-            problems = "; ".join(f"{p['loc'][0]}: {p['msg']}" for p in error.errors())
-            takes = ", ".join(type(self).model_fields)
-            raise InputError(f"{type(self).__name__}: {problems}. It takes {takes}.") from None
+        with clear_errors(type(self)):
+            super().__init__(router=router_or_default(router), **fields)  # type: ignore[call-arg]
+
+    @property
+    def config_specs(self) -> list[ConfigurableFieldSpec]:
+        return specs_of(self)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
+        return self._call_with_config(partial(self._run, **kwargs), input, config)
+
+    async def ainvoke(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Output:
+        return await self._acall_with_config(partial(self._arun, **kwargs), input, config)
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[Output]:
+        def run(_: Any, config: RunnableConfig) -> Iterator[Output]:
+            return self._stream(input, config, **kwargs)
+
+        return self._transform_stream_with_config(iter([input]), partial(run), config)
+
+    def astream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[Output]:
+        def run(_: Any, config: RunnableConfig) -> AsyncIterator[Output]:
+            return self._astream(input, config, **kwargs)
+
+        return self._atransform_stream_with_config(_only(input), partial(run), config)
+
+    def batch(self, inputs: list[Any], config: Any = None, **kwargs: Any) -> list[Output]:
+        return Runnable.batch(self._primed(inputs), inputs, config, **kwargs)
+
+    async def abatch(self, inputs: list[Any], config: Any = None, **kwargs: Any) -> list[Output]:
+        primed = await asyncio.to_thread(self._primed, inputs)
+        return await Runnable.abatch(primed, inputs, config, **kwargs)
+
+    # These four run inside our callback run, and their config is its children's.
+    @abstractmethod
+    def _run(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Output: ...
+
+    @abstractmethod
+    async def _arun(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Output: ...
+
+    def _stream(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Output]:
+        yield self._run(input, config, **kwargs)
+
+    async def _astream(
+        self, input: Any, config: RunnableConfig, **kwargs: Any
+    ) -> AsyncIterator[Output]:
+        yield await self._arun(input, config, **kwargs)
+
+    def _primed(self, inputs: list[Any]) -> Self:
+        conversations = []
+        for each in () if self.force else inputs:
+            with suppress(InputError):  # it raises again in its own run, where it fails alone
+                conversations.append(Conversation.read(read_input(each, self.key).message))
+        return self.model_copy(update={"router": self.router._primed(conversations)})
+
+    def _arguments(self, input: Any, config: RunnableConfig) -> tuple[Any, Any, Route | None]:
+        """The message, its history and the forced route."""
+        return *read_input(input, self.key), force_in(config, self.force)
+
+
+def specs_of(owner: BaseModel) -> list[ConfigurableFieldSpec]:
+    """Ours, and those of the Runnables that it holds."""
+    held = [value for _, value in owner if isinstance(value, Runnable)]
+    return get_unique_config_specs([*PER_CALL, *(s for each in held for s in each.config_specs)])
+
+
+@contextmanager
+def clear_errors(owner: type[BaseModel]) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        problems = "; ".join(f"{detail['loc'][0]}: {detail['msg']}" for detail in error.errors())
+        takes = ", ".join(owner.model_fields)
+        raise InputError(f"{owner.__name__}: {problems}. It takes {takes}.") from None
+
+
+async def _only(item: Any) -> AsyncIterator[Any]:
+    yield item

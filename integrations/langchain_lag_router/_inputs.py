@@ -1,9 +1,11 @@
 """Finds the message and its history in any of the shapes that LangChain passes around."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
+from langchain_core.load import Serializable
 from langchain_core.messages import (
     AIMessage,
     BaseMessage,
@@ -13,6 +15,7 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 from langchain_core.prompt_values import PromptValue
+from pydantic import BaseModel
 
 from lag_router._errors import InputError
 from lag_router._routing.conversation import MAX_TURNS
@@ -32,6 +35,10 @@ class Asked(NamedTuple):
 def read_input(value: Any, key: str | None = None) -> Asked:
     """The message is the last human one, so a tool's result keeps the route of its turn."""
     earlier: Any = ()
+    if is_dataclass(value) or (
+        isinstance(value, BaseModel) and not isinstance(value, Serializable)
+    ):
+        value = fields_of(value)
     if isinstance(value, Mapping) and not _is_message(value):
         key = key or _message_key(value)
         if key not in value:
@@ -44,8 +51,17 @@ def read_input(value: Any, key: str | None = None) -> Asked:
     turns = _newest_first([*_as_list(earlier), *_as_list(value)])
     for turn in turns:
         if turn["role"] == "user":
-            return Asked(turn["content"], list(islice(turns, MAX_TURNS))[::-1])
+            history = list(islice(turns, MAX_TURNS))[::-1]
+            # Some applications put the question in the history too, before they route it.
+            return Asked(turn["content"], history[:-1] if history[-1:] == [turn] else history)
     raise _unusable("messages of which none is a human's")
+
+
+def fields_of(state: Any) -> Mapping[str, Any]:
+    """A graph's state may be a dict, a dataclass or a pydantic model."""
+    if is_dataclass(state):
+        return {field.name: getattr(state, field.name) for field in fields(state)}
+    return dict(state)
 
 
 def _message_key(value: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from lag_router import ROUTES, Decision, Router
 from lag_router._errors import InputError
 from lag_router._routing.policy import fall_back
 from lag_router._routing.router import router_or_default
-from lag_router._types import Content
+from llama_index_lag_router._inputs import message_in
 from llama_index_lag_router._tools import Targets, as_targets, assign
 
 
@@ -50,14 +50,14 @@ class LagSelector(BaseSelector):
         self._selector = selector
 
     def _select(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
-        decision, positions = self._serving(self._router.route(_message(query)), choices)
+        decision, positions = self._serving(self._router.route(message_in(query)), choices)
         if self._selector is None or len(positions) == 1:
             return _first(decision, positions)
         chosen = self._selector.select([choices[at] for at in positions], query)
         return _among(decision, positions, chosen)
 
     async def _aselect(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
-        decision, positions = self._serving(await self._router.aroute(_message(query)), choices)
+        decision, positions = self._serving(await self._router.aroute(message_in(query)), choices)
         if self._selector is None or len(positions) == 1:
             return _first(decision, positions)
         chosen = await self._selector.aselect([choices[at] for at in positions], query)
@@ -79,12 +79,6 @@ class LagSelector(BaseSelector):
 
     def _get_prompt_modules(self) -> PromptMixinType:
         return {} if self._selector is None else {"selector": self._selector}
-
-
-def _message(query: QueryBundle) -> Content:
-    if query.image_path is None:
-        return query.query_str
-    return [{"type": "text", "text": query.query_str}, {"type": "image"}]
 
 
 def _first(decision: Decision, positions: list[int]) -> LagSelection:

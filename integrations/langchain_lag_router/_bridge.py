@@ -1,0 +1,168 @@
+"""Presents LangChain's models and retrievers to the Pipeline as plain functions.
+
+They take their config from the context, where LangChain keeps the current run's. That is how a
+tenant's filter and the parent run reach every search, on whichever thread it runs.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.embeddings import Embeddings
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
+from pydantic import BaseModel, SkipValidation
+
+from lag_router import Pipeline, Router
+from lag_router._errors import InputError
+from lag_router._reasoning.answer import WrappedPassage
+from lag_router._reasoning.pipeline import STEP_PURPOSES
+from lag_router._reasoning.prompts import Overrides
+from langchain_lag_router._settings import router_in
+
+# A Runnable, or a function that makes one from the call's config.
+Part = Runnable[Any, Any] | Callable[[RunnableConfig], Runnable[Any, Any]]
+
+
+class Parts(BaseModel):
+    """What LagChain and LagRetriever hand to the Pipeline."""
+
+    model_config = {"arbitrary_types_allowed": True}
+
+    llm: Part | None
+    retriever: Part
+    step_llm: Part | None = None
+    planner: Callable[..., Any] | None = None
+    reader: Callable[..., Any] | None = None
+    embedder: Embeddings | Callable[..., Any] | None = None
+    prompts: SkipValidation[Overrides | None] = None
+
+
+class Bridge:
+    """One call's Pipeline. `search_options` go to every search."""
+
+    def __init__(
+        self,
+        parts: Parts,
+        router: Router,
+        config: RunnableConfig,
+        *,
+        is_async: bool,
+        streams: bool = False,
+        search_options: dict[str, Any] | None = None,
+    ) -> None:
+        self.reply: Any = None  # the final message, whose id a graph must keep
+        self._is_async = is_async
+        llm, step_llm, retriever = (
+            _resolve(name, getattr(parts, name), config)
+            for name in ("llm", "step_llm", "retriever")
+        )
+        if search_options:
+            retriever = retriever.bind(**search_options)
+        embedder = parts.embedder
+        if isinstance(embedder, Embeddings):
+            embedder = embedder.aembed_documents if is_async else embedder.embed_documents
+        self.pipeline = Pipeline(
+            retriever=self._service(retriever, _passages),
+            router=router_in(config, router),
+            planner=parts.planner,
+            reader=parts.reader,
+            embedder=embedder,
+            prompts=parts.prompts,
+        )
+
+        services = self.pipeline._services
+        services["span"] = _astep if is_async else _step
+        if llm is not None:
+            streamed = partial(_astream if is_async else _stream, llm)
+            services["llm"] = streamed if streams else self._service(llm, self._keep)
+            services["clarify"] = self._service(llm, _text, unseen="clarify")
+        if (inner := llm if step_llm is None else step_llm) is not None:
+            services |= {name: self._service(inner, _text, unseen=name) for name in STEP_PURPOSES}
+
+    def _keep(self, reply: Any) -> Any:
+        self.reply = reply
+        return _text(reply)
+
+    def _service(
+        self, runnable: Runnable[Any, Any], read: Callable[[Any], Any], unseen: str | None = None
+    ) -> Callable[[Any], Any]:
+        def config() -> RunnableConfig:
+            current = ensure_config()
+            if unseen is None:
+                return current
+            # Without the tag, LangGraph would stream these tokens to the user.
+            return {**current, "run_name": unseen, "tags": [*current.get("tags", ()), "nostream"]}
+
+        async def acall(asked: Any) -> Any:
+            return read(await runnable.ainvoke(_input(asked), config()))
+
+        def call(asked: Any) -> Any:
+            try:
+                return read(runnable.invoke(_input(asked), config()))
+            except NotImplementedError:  # it is async-only, and the Pipeline can await
+                return acall(asked)
+
+        return acall if self._is_async or _is_async_lambda(runnable) else call
+
+
+def _resolve(name: str, part: Part | None, config: RunnableConfig) -> Any:
+    if part is None or isinstance(part, Runnable):
+        return part
+    remedy = (
+        f"A function given as {name}= takes the config and returns a Runnable. "
+        "Wrap any other function in RunnableLambda."
+    )
+    try:
+        made = part(config)
+    except Exception as error:
+        error.add_note(remedy)
+        raise
+    if not isinstance(made, Runnable):
+        raise InputError(f"{remedy} This one returned {type(made).__name__}.")
+    return made
+
+
+def _is_async_lambda(runnable: Runnable[Any, Any]) -> bool:
+    return isinstance(runnable, RunnableLambda) and not hasattr(runnable, "func")
+
+
+def _input(asked: Any) -> Any:
+    return asked if isinstance(asked, str) else convert_to_messages(asked)
+
+
+def _text(reply: Any) -> Any:
+    return str(reply.text) if isinstance(reply, BaseMessage) else reply
+
+
+def _passages(documents: Any) -> list[WrappedPassage]:
+    if not (
+        isinstance(documents, list | tuple) and all(isinstance(d, Document) for d in documents)
+    ):
+        raise InputError("The retriever should return a list of Documents.")
+    return [
+        WrappedPassage(d.page_content, d.id, metadata=d.metadata, original=d) for d in documents
+    ]
+
+
+def _stream(llm: Runnable[Any, Any], messages: Any) -> Iterator[Any] | AsyncIterator[Any]:
+    if _is_async_lambda(llm):
+        return _astream(llm, messages)
+    return (_text(chunk) for chunk in llm.stream(_input(messages), ensure_config()))
+
+
+async def _astream(llm: Runnable[Any, Any], messages: Any) -> AsyncIterator[Any]:
+    async for chunk in llm.astream(_input(messages), ensure_config()):
+        yield _text(chunk)
+
+
+def _step(question: str, work: Callable[[], Any]) -> Any:
+    return RunnableLambda(lambda _: work(), name="step").invoke(question)
+
+
+async def _astep(question: str, work: Callable[[], Awaitable[Any]]) -> Any:
+    async def run(_: str) -> Any:
+        return await work()
+
+    return await RunnableLambda(run, name="step").ainvoke(question)

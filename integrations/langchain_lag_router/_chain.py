@@ -1,0 +1,63 @@
+"""LagChain: routes a message and writes the answer too."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, closing
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.utils import AddableDict
+
+from lag_router import Answer
+from lag_router._reasoning.answer import Event, originals, outcome_fields
+from langchain_lag_router._base import RoutedRunnable
+from langchain_lag_router._bridge import Bridge, Parts
+from langchain_lag_router._settings import annotate
+
+Output = dict[str, Any]
+
+
+class LagChain(RoutedRunnable[Output], Parts):
+    """Returns a dict: answer, context, decision, steps, halt, partial, clarification and flags.
+
+    When it streams, the first chunk has all but `answer`, and the rest have `answer` alone.
+    """
+
+    def _run(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Output:
+        pipeline = Bridge(self, self.router, config, is_async=False).pipeline
+        return _output(pipeline.ask(*self._arguments(input, config)))
+
+    async def _arun(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Output:
+        pipeline = Bridge(self, self.router, config, is_async=True).pipeline
+        return _output(await pipeline.aask(*self._arguments(input, config)))
+
+    def _stream(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Output]:
+        pipeline = Bridge(self, self.router, config, is_async=False, streams=True).pipeline
+        with closing(pipeline.stream(*self._arguments(input, config))) as events:
+            yield from filter(None, map(_chunk, events))
+
+    async def _astream(
+        self, input: Any, config: RunnableConfig, **kwargs: Any
+    ) -> AsyncIterator[Output]:
+        pipeline = Bridge(self, self.router, config, is_async=True, streams=True).pipeline
+        async with aclosing(pipeline.astream(*self._arguments(input, config))) as events:
+            async for event in events:
+                if chunk := _chunk(event):
+                    yield chunk
+
+
+def _output(answer: Answer) -> Output:
+    return {"answer": answer.text, **_evidence(answer)}
+
+
+def _evidence(answer: Answer) -> Output:
+    annotate(answer.decision, halt=answer.halt)
+    return {"context": originals(answer), **outcome_fields(answer)}
+
+
+def _chunk(event: Event) -> Output | None:
+    """Streamed dicts are added together, so each field but the answer is sent exactly once."""
+    if event.kind == "evidence":
+        return AddableDict(_evidence(event.value))
+    if event.kind == "token" or (event.kind == "answer" and not event.value.text):
+        return AddableDict(answer=event.value if event.kind == "token" else "")
+    return None

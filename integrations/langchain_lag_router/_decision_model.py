@@ -1,0 +1,55 @@
+"""LagDecisionModel: answers ModelRouterMiddleware's question with no LLM call."""
+
+from typing import Any
+
+from langchain_core.decisions import BaseDecisionModel, Choice, ChoiceAnswer, ClassifierResponse
+from pydantic import ConfigDict
+
+from lag_router import ROUTES, Router
+from lag_router._errors import InputError
+from lag_router._routing.router import router_or_default
+from langchain_lag_router._base import clear_errors
+from langchain_lag_router._inputs import read_input
+
+
+class LagDecisionModel(BaseDecisionModel):
+    """Name each route's choice: `LagDecisionModel(retrieve="fast", decompose="powerful")`.
+
+    A route with no name takes the choice named after it, or else that of `retrieve`. It reads
+    neither criteria nor instructions, and its one choice always has probability 1.
+    """
+
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+
+    model: str = "lag-router"
+    router: Router = None  # type: ignore[assignment]
+    direct: str | None = None
+    retrieve: str = "retrieve"
+    decompose: str | None = None
+    clarify: str | None = None
+
+    def __init__(self, *, router: Router | None = None, **fields: Any) -> None:
+        with clear_errors(type(self)):
+            super().__init__(router=router_or_default(router), **fields)  # type: ignore[call-arg]
+
+    @property
+    def _provider(self) -> str:
+        return "lag-router"
+
+    def _classify(self, state: Any, questions: dict[str, Any]) -> ClassifierResponse:
+        route = self.router.route(*read_input(state)).route
+        answers: Any = {name: self._answer(route, asked) for name, asked in questions.items()}
+        return ClassifierResponse(model=self.model, answers=answers)
+
+    def _answer(self, route: str, question: Any) -> ChoiceAnswer:
+        if not isinstance(question, Choice):
+            raise InputError(
+                "LagDecisionModel answers only a Choice, as ModelRouterMiddleware asks."
+            )
+        labels = list(question.criteria)
+        for each in ROUTES:
+            if (label := getattr(self, each)) and label not in labels:
+                raise InputError(f"{each}={label!r} is none of the choices. Name one of {labels}.")
+        choice = getattr(self, route) or (route if route in labels else self.retrieve)
+        chances = {label: float(label == choice) for label in labels}
+        return ChoiceAnswer(type="choice", choice=choice, probabilities=chances, confidence=1.0)

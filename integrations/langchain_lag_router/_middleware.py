@@ -1,0 +1,161 @@
+"""LagMiddleware: one decision a turn, which steers the agent's model, tools and searches."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, hook_config
+from langchain.agents.middleware.types import OmitFromInput, ToolCallRequest
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import ensure_config
+from langchain_core.tools import BaseTool
+
+from lag_router import ROUTES, Router
+from lag_router._errors import InputError, as_list
+from lag_router._reasoning.clarify import plain_question
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.router import router_or_default
+from lag_router._types import Route
+from langchain_lag_router._inputs import fields_of, read_input
+from langchain_lag_router._searches import REFUSED, Searches
+from langchain_lag_router._settings import annotate, force_in, router_in, stored
+
+_NAMED_LIKE_A_SEARCH = re.compile("search|retriev|look_?up", re.IGNORECASE)
+_MAX_REFUSED_WAVES = 3
+_REFUSALS = {
+    "route": "This tool is not available for this message. Reply without it.",
+    "t_max": "The limit on searches is reached (t_max). Answer from what you have.",
+    "saturated": "Searches find nothing new (saturated). Answer from what you have.",
+}
+
+Tools = Collection[str | BaseTool]
+
+
+class LagState(AgentState[Any]):
+    lag_decision: NotRequired[Annotated[dict[str, Any], OmitFromInput]]
+
+
+class LagMiddleware(AgentMiddleware[LagState, Any]):
+    """Asks back when a message is unclear, and holds the agent's searches to t_max and γ.
+
+    `models` and `tools` give a route its own. `search_tools` are the ones that count as searches
+    and that `direct` does without; by default, those with "search", "retriev" or "lookup" in their
+    name. List it before ModelFallbackMiddleware, or its choice of model undoes the fallback.
+    """
+
+    state_schema = LagState
+
+    def __init__(
+        self,
+        *,
+        models: Mapping[Route, BaseChatModel | str] | None = None,
+        tools: Mapping[Route, Tools] | None = None,
+        search_tools: Tools | None = None,
+        router: Router | None = None,
+    ) -> None:
+        super().__init__()
+        self._router = router_or_default(router)
+        self._models = {
+            route: init_chat_model(model) if isinstance(model, str) else model
+            for route, model in _by_route("models", models).items()
+        }
+        self._allowed = {route: _names(each) for route, each in _by_route("tools", tools).items()}
+        self._search_tools = None if search_tools is None else _names(search_tools)
+
+    @hook_config(can_jump_to=["end"])
+    def before_agent(self, state: LagState, runtime: Any) -> dict[str, Any]:
+        asked = read_input(state["messages"])
+        annotate(decision := self._router.route(*asked, force_in(ensure_config())))
+        update: dict[str, Any] = {"lag_decision": stored(decision.to_dict())}
+        if decision.route == "clarify":
+            question = plain_question(Conversation.read(asked.message).text)
+            update |= {"messages": [AIMessage(str(question))], "jump_to": "end"}
+            if "structured_response" in state:  # it is the previous turn's
+                update["structured_response"] = None
+        return update
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_agent(self, state: LagState, runtime: Any) -> dict[str, Any]:
+        return await asyncio.to_thread(self.before_agent, state, runtime)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        steered = self._steer(request)
+        return steered if isinstance(steered, AIMessage) else handler(steered)
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
+    ) -> Any:
+        steered = self._steer(request)
+        return steered if isinstance(steered, AIMessage) else await handler(steered)
+
+    # A tool that is hidden from the model would still run if the model called it.
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        return self._refuse(request) or handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[..., Awaitable[Any]]
+    ) -> Any:
+        return self._refuse(request) or await handler(request)
+
+    def _steer(self, request: ModelRequest[Any]) -> ModelRequest[Any] | AIMessage:
+        route, searches = self._turn(request.state)
+        if searches.refused_waves >= _MAX_REFUSED_WAVES:  # the model won't take no for an answer
+            return AIMessage("I could not finish within the searches allowed.")
+        halt = searches.halt()
+        # A dict is a provider's own tool, which runs on their side.
+        tools = [
+            tool
+            for tool in request.tools
+            if isinstance(tool, dict) or not self._objection(tool.name, route, halt)
+        ]
+        return request.override(model=self._models.get(route, request.model), tools=tools)
+
+    def _refuse(self, request: ToolCallRequest) -> ToolMessage | None:
+        route, searches = self._turn(request.state)
+        call = request.tool_call
+        objection = self._objection(call["name"], route, searches.halt(call["id"]))
+        if objection is None:
+            return None
+        return ToolMessage(
+            _REFUSALS[objection],
+            tool_call_id=call["id"],
+            name=call["name"],
+            status="error",
+            response_metadata={REFUSED: objection},
+        )
+
+    def _objection(self, tool: str, route: Route, halt: str | None) -> str | None:
+        if route in self._allowed:
+            if tool not in self._allowed[route]:
+                return "route"
+        elif route == "direct" and self._is_search(tool):
+            return "route"
+        return halt if self._is_search(tool) else None
+
+    def _turn(self, state: Any) -> tuple[Route, Searches]:
+        state = fields_of(state)
+        limits = router_in(ensure_config(), self._router).config.halting
+        # A run that was checkpointed before we were added resumes with no decision.
+        route = state.get("lag_decision", {}).get("route", "retrieve")
+        return route, Searches(state["messages"], self._is_search, limits)
+
+    def _is_search(self, tool: str) -> bool:
+        if self._search_tools is None:
+            return bool(_NAMED_LIKE_A_SEARCH.search(tool))
+        return tool in self._search_tools
+
+
+def _by_route(name: str, given: Any) -> Mapping[Route, Any]:
+    if given is not None and not (isinstance(given, Mapping) and set(given) <= set(ROUTES)):
+        raise InputError(f"{name}= takes a dict whose keys are among {', '.join(ROUTES)}.")
+    return given or {}
+
+
+def _names(tools: Tools) -> set[str]:
+    return {
+        tool if isinstance(tool, str) else getattr(tool, "name", None) or tool.__name__  # type: ignore[attr-defined]
+        for tool in as_list(tools, "A route's tools, or search_tools,")
+    }

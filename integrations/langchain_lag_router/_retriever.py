@@ -1,0 +1,94 @@
+"""LagRetriever: better evidence, for a chain that keeps its own prompt and output."""
+
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import (
+    ConfigurableFieldSpec,
+    RunnableConfig,
+    RunnableLambda,
+    ensure_config,
+    patch_config,
+)
+from pydantic import ConfigDict
+
+from lag_router import Answer, Router
+from lag_router._reasoning.answer import originals, steps_behind
+from lag_router._routing.router import router_or_default
+from lag_router._types import Route
+from langchain_lag_router._base import clear_errors, specs_of
+from langchain_lag_router._bridge import Bridge, Parts
+from langchain_lag_router._inputs import read_input
+from langchain_lag_router._settings import annotate, force_in
+
+
+class LagRetriever(BaseRetriever, Parts):
+    """Returns the user's own Documents. One that a step found has `metadata["lag_steps"]`.
+
+    It returns none for a `direct` message. It can't ask back, so it searches for an unclear one.
+    """
+
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+
+    router: Router = None  # type: ignore[assignment]
+    force: Route | None = None
+    key: str | None = None
+
+    def __init__(self, *, router: Router | None = None, **fields: Any) -> None:
+        with clear_errors(type(self)):
+            super().__init__(router=router_or_default(router), **fields)  # type: ignore[call-arg]
+
+    @property
+    def config_specs(self) -> list[ConfigurableFieldSpec]:
+        return specs_of(self)
+
+    # BaseRetriever keeps the config from its subclasses, but every search must get it.
+    def invoke(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> list[Document]:
+        return super().invoke(input, config, lag_config=ensure_config(config), **kwargs)
+
+    async def ainvoke(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> list[Document]:
+        return await super().ainvoke(input, config, lag_config=ensure_config(config), **kwargs)
+
+    def _get_relevant_documents(
+        self, query: Any, *, run_manager: Any, lag_config: Any = None, **options: Any
+    ) -> list[Document]:
+        def gather(query: Any, config: RunnableConfig) -> list[Document]:
+            bridge = Bridge(self, self._router(), config, is_async=False, search_options=options)
+            return _documents(bridge.pipeline.gather(*self._arguments(query, config)))
+
+        child = patch_config(lag_config, callbacks=run_manager.get_child())
+        return RunnableLambda(gather).invoke(query, child)
+
+    async def _aget_relevant_documents(
+        self, query: Any, *, run_manager: Any, lag_config: Any = None, **options: Any
+    ) -> list[Document]:
+        async def gather(query: Any, config: RunnableConfig) -> list[Document]:
+            bridge = Bridge(self, self._router(), config, is_async=True, search_options=options)
+            return _documents(await bridge.pipeline.agather(*self._arguments(query, config)))
+
+        child = patch_config(lag_config, callbacks=run_manager.get_child())
+        documents: list[Document] = await RunnableLambda(gather).ainvoke(query, child)
+        return documents
+
+    def _router(self) -> Router:
+        return self.router._without("clarify")
+
+    def _arguments(self, query: Any, config: RunnableConfig) -> tuple[Any, Any, Any]:
+        force = force_in(config, self.force)
+        return *read_input(query, self.key), "retrieve" if force == "clarify" else force
+
+
+def _documents(answer: Answer) -> list[Document]:
+    """Copies carry the steps, since a store may hand out the very objects that it keeps."""
+    annotate(answer.decision, halt=answer.halt)
+    return [
+        document.model_copy(update={"metadata": {**document.metadata, "lag_steps": steps}})
+        if (steps := steps_behind(passage, answer))
+        else document
+        for passage, document in zip(answer.sources, originals(answer), strict=True)
+    ]

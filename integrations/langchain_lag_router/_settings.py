@@ -1,0 +1,38 @@
+"""What a caller can set per call, and what traces and state are told."""
+
+from typing import Any
+
+from langchain_core.runnables import ConfigurableFieldSpec, RunnableConfig
+from langsmith import get_current_run_tree
+
+from lag_router import Decision, Router
+from lag_router._types import Route
+
+PER_CALL = [
+    ConfigurableFieldSpec(id="lag_force", annotation=Route | None, description="Force a route."),
+    ConfigurableFieldSpec(id="lag_gamma", annotation=float | None, description="Saturation, γ."),
+    ConfigurableFieldSpec(id="lag_t_max", annotation=int | None, description="The step limit."),
+]
+
+
+def force_in(config: RunnableConfig, default: Route | None = None) -> Route | None:
+    forced: Route | None = config.get("configurable", {}).get("lag_force")
+    return forced or default
+
+
+def router_in(config: RunnableConfig, router: Router) -> Router:
+    given = {key: config.get("configurable", {}).get(f"lag_{key}") for key in ("gamma", "t_max")}
+    halting = {key: value for key, value in given.items() if value is not None}
+    return router._with(halting=halting) if halting else router
+
+
+def annotate(decision: Decision, **more: str) -> None:
+    """Flat keys, which LangSmith can filter on. There is no run tree unless tracing is on."""
+    if run := get_current_run_tree():
+        shown = {"route": decision.route, **decision.complexity.model_dump(), **more}
+        run.add_metadata({f"lag_{name}": value for name, value in shown.items()})
+
+
+def stored(fields: dict[str, Any]) -> dict[str, Any]:
+    """What we put in a graph's state outlives this release, so it says which format it has."""
+    return {"version": 1, **fields}

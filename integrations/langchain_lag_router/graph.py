@@ -1,0 +1,176 @@
+"""An edge and three nodes for LangGraph, on MessagesState or on state of your own.
+
+They read `state["messages"]`, or the key named by `key`. What they write is plain JSON, messages
+and Documents, so that any checkpointer can store it.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+
+from lag_router import Answer, Decision, Router
+from lag_router._errors import InputError, needs
+from lag_router._reasoning.answer import originals
+from lag_router._routing.asking import picked_option
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.router import router_or_default
+from lag_router._types import Route
+from langchain_lag_router._bridge import Bridge, Part
+from langchain_lag_router._chain import LagChain
+from langchain_lag_router._inputs import Asked, fields_of, read_input
+from langchain_lag_router._settings import annotate, force_in, stored
+
+with needs("Install it: pip install langgraph", "langgraph"):
+    from langgraph import func, types
+
+__all__ = ["clarify_node", "decide_node", "decompose_node", "route_edge"]
+
+Update = dict[str, Any]
+
+
+def route_edge(
+    *,
+    retrieve: str,
+    direct: str | None = None,
+    decompose: str | None = None,
+    clarify: str | None = None,
+    key: str = "messages",
+    router: Router | None = None,
+) -> Callable[..., str]:
+    """Name the node for each route. A route with none goes to the `retrieve` node."""
+    given = {"retrieve": retrieve, "direct": direct, "decompose": decompose, "clarify": clarify}
+    if not (retrieve and all(isinstance(node, str | None) for node in given.values())):
+        raise InputError('route_edge takes the names of nodes, such as retrieve="search".')
+    # A str-Enum's member would end the graph in silence; str.__str__ gives its plain value.
+    nodes = {route: str.__str__(node) for route, node in given.items() if node}
+    decide = _decider(key, router)
+
+    def lag_route(state: Any, config: RunnableConfig) -> str:
+        return nodes.get(decide(state, config).route, nodes["retrieve"])
+
+    # LangGraph reads the targets from here, to draw the edge and to check that they exist.
+    lag_route.__annotations__["return"] = Literal[tuple(nodes.values())]
+    return lag_route
+
+
+def decide_node(
+    *, decision_key: str = "decision", key: str = "messages", router: Router | None = None
+) -> Callable[..., Update]:
+    """Store the decision as a dict, for later nodes and edges to read."""
+    decide = _decider(key, router)
+
+    def decide_route(state: Any, config: RunnableConfig) -> Update:
+        return {decision_key: stored(decide(state, config).to_dict())}
+
+    return decide_route
+
+
+def decompose_node(
+    *,
+    key: str = "messages",
+    answer_key: str = "answer",
+    context_key: str | None = None,
+    force: Route | None = "decompose",
+    **parts: Any,
+) -> Runnable[Any, Update]:
+    """Answer in steps. It takes `llm`, `retriever` and the other arguments of LagChain.
+
+    The answer joins the messages or, where the message has its own `key`, goes in `answer_key`.
+    """
+    chain = LagChain(force=force, **parts)
+
+    def update(answer: Answer, written: Any) -> Update:
+        annotate(answer.decision, halt=answer.halt)
+        context = {context_key: originals(answer)} if context_key else {}
+        if key != "messages":
+            return {answer_key: answer.text, **context}
+        # Under a new id, LangGraph would stream the message a second time.
+        message = written if isinstance(written, AIMessage) else AIMessage(answer.text)
+        outcome = {k: v for k, v in answer.to_dict().items() if k not in ("text", "sources")}
+        metadata = {**message.response_metadata, "lag": stored(outcome)}
+        return {key: [message.model_copy(update={"response_metadata": metadata})], **context}
+
+    def run(state: Any, config: RunnableConfig) -> Update:
+        bridge = Bridge(chain, chain.router, config, is_async=False)
+        return update(
+            bridge.pipeline.ask(*_read(state, key), force_in(config, force)), bridge.reply
+        )
+
+    async def arun(state: Any, config: RunnableConfig) -> Update:
+        bridge = Bridge(chain, chain.router, config, is_async=True)
+        answer = await bridge.pipeline.aask(*_read(state, key), force_in(config, force))
+        return update(answer, bridge.reply)
+
+    return RunnableLambda(run, arun, name="decompose")
+
+
+def clarify_node(
+    *,
+    llm: Part | None = None,
+    retriever: Part | None = None,
+    interrupt: bool = False,
+    key: str = "messages",
+    answer_key: str = "answer",
+    **parts: Any,
+) -> Runnable[Any, Update]:
+    """Ask back. With `llm` the question fits better, and with `retriever` it may offer options.
+
+    By default the question is the turn's reply. With `interrupt`, which needs a checkpointer, the
+    graph pauses until `Command(resume=reply)`, and the node then adds the reply to the state.
+    """
+    chain = LagChain(llm=llm, retriever=retriever or RunnableLambda(lambda _: []), **parts)
+
+    def ask(state: Any, config: RunnableConfig) -> Update:
+        pipeline = Bridge(chain, chain.router, config, is_async=False).pipeline
+        return _asking(pipeline.ask(*_read(state, key), "clarify"))
+
+    async def aask(state: Any, config: RunnableConfig) -> Update:
+        pipeline = Bridge(chain, chain.router, config, is_async=True).pipeline
+        return _asking(await pipeline.aask(*_read(state, key), "clarify"))
+
+    def update(state: Any, asking: Update) -> Update:
+        text = asking["text"]
+        if not interrupt:
+            return {key: [AIMessage(text)]} if key == "messages" else {answer_key: text}
+        reply = types.interrupt(asking)
+        if not isinstance(reply, str):
+            raise InputError(f"Resume with the user's reply as a str, not {type(reply).__name__}.")
+        if key == "messages":
+            return {key: [AIMessage(text), HumanMessage(reply)]}
+        message = Conversation.read(_read(state, key).message).text
+        return {key: f"{message}\n{picked_option(reply, text) or reply}"}
+
+    # On resume a node runs again from its top, but a task's result is kept: one LLM call.
+    def run(state: Any, config: RunnableConfig) -> Update:
+        def ask_back() -> Update:
+            return ask(state, config)
+
+        return update(state, func.task(ask_back)().result() if interrupt else ask_back())
+
+    async def arun(state: Any, config: RunnableConfig) -> Update:
+        async def ask_back() -> Update:
+            return await aask(state, config)
+
+        return update(state, await (func.task(ask_back) if interrupt else ask_back)())
+
+    return RunnableLambda(run, arun, name="clarify")
+
+
+def _asking(answer: Answer) -> Update:
+    return stored({"text": answer.text, **answer.to_dict()["clarification"]})
+
+
+def _decider(key: str, given: Router | None) -> Callable[[Any, RunnableConfig], Decision]:
+    router = router_or_default(given)
+
+    def decide(state: Any, config: RunnableConfig) -> Decision:
+        annotate(decision := router.route(*_read(state, key), force_in(config)))
+        return decision
+
+    return decide
+
+
+def _read(state: Any, key: str) -> Asked:
+    return read_input(state if isinstance(state, list) else fields_of(state), key)

@@ -1,0 +1,123 @@
+"""Presents LlamaIndex's models and retrievers to the Pipeline as plain functions."""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.base.embeddings.base import BaseEmbedding
+from llama_index.core.llms import LLM, ChatMessage, CustomLLM, TextBlock
+from llama_index.core.postprocessor.types import BaseNodePostprocessor
+from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+
+from lag_router import Pipeline, Router
+from lag_router._errors import InputError
+from lag_router._reasoning.answer import WrappedPassage
+from lag_router._reasoning.prompts import Overrides
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """What the engines and LagRetriever hand to the Pipeline."""
+
+    llm: LLM | None
+    retriever: BaseRetriever
+    router: Router | None = None
+    step_llm: LLM | None = None
+    planner: Callable[..., Any] | None = None
+    reader: Callable[..., Any] | None = None
+    embedder: BaseEmbedding | Callable[..., Any] | None = None
+    node_postprocessors: Sequence[BaseNodePostprocessor] | None = None
+    prompts: Overrides | None = None
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Parts":
+        if unknown := given.keys() - cls.__dataclass_fields__.keys():
+            takes = ", ".join(cls.__dataclass_fields__)
+            raise InputError(f"There is no argument {min(unknown)}. Use {takes}.")
+        parts = cls(**given)
+        if not isinstance(parts.retriever, BaseRetriever):
+            raise InputError(
+                "retriever= takes a LlamaIndex retriever, such as index.as_retriever()."
+            )
+        if not all(isinstance(llm, LLM | None) for llm in (parts.llm, parts.step_llm)):
+            raise InputError("llm= and step_llm= take a LlamaIndex LLM, such as Settings.llm.")
+        parts.pipeline(is_async=False)  # the Pipeline checks the rest
+        return parts
+
+    def pipeline(self, *, is_async: bool, streams: bool = False) -> Pipeline:
+        embedder = self.embedder
+        if isinstance(embedder, BaseEmbedding):
+            embedder = embedder.get_text_embedding_batch
+        # The inherited async methods only call the sync ones, which would block the event loop.
+        awaits = is_async and type(self.retriever)._aretrieve is not BaseRetriever._aretrieve
+        return Pipeline(
+            _chat(self.llm, is_async, streams),
+            self._asearch if awaits else self._search,
+            router=self.router,
+            step_llm=_chat(self.step_llm or self.llm, is_async, streams=False),
+            planner=self.planner,
+            reader=self.reader,
+            embedder=embedder,
+            prompts=self.prompts,
+        )
+
+    # Each search gets a new QueryBundle, because a bundle caches its embedding.
+    def _search(self, question: str) -> list[WrappedPassage]:
+        query = QueryBundle(question)
+        nodes = self.retriever.retrieve(query)
+        for postprocessor in self.node_postprocessors or ():
+            nodes = postprocessor.postprocess_nodes(nodes, query)
+        return list(map(_passage, nodes))
+
+    async def _asearch(self, question: str) -> list[WrappedPassage]:
+        query = QueryBundle(question)
+        nodes = await self.retriever.aretrieve(query)
+        for postprocessor in self.node_postprocessors or ():
+            nodes = await postprocessor.apostprocess_nodes(nodes, query)
+        return list(map(_passage, nodes))
+
+
+def _passage(found: NodeWithScore) -> WrappedPassage:
+    text = found.node.get_content(MetadataMode.LLM)
+    return WrappedPassage(text, found.node_id, found.score, found.metadata, original=found)
+
+
+def _chat(llm: LLM | None, is_async: bool, streams: bool) -> Callable[..., Any] | None:
+    if llm is None:
+        return None
+    if is_async and not _has_only_sync_methods(llm):
+        return partial(_astream if streams else _areply, llm)
+    return partial(_stream if streams else _reply, llm)
+
+
+def _has_only_sync_methods(llm: LLM) -> bool:
+    return isinstance(llm, CustomLLM) and type(llm).achat is CustomLLM.achat
+
+
+def _reply(llm: LLM, messages: Any) -> str | None:
+    return llm.chat(_chat_messages(messages)).message.content
+
+
+async def _areply(llm: LLM, messages: Any) -> str | None:
+    return (await llm.achat(_chat_messages(messages))).message.content
+
+
+def _stream(llm: LLM, messages: Any) -> Iterator[str | None]:
+    return (chunk.delta for chunk in llm.stream_chat(_chat_messages(messages)))
+
+
+async def _astream(llm: LLM, messages: Any) -> AsyncIterator[str | None]:
+    async for chunk in await llm.astream_chat(_chat_messages(messages)):
+        yield chunk.delta
+
+
+def _chat_messages(messages: list[dict[str, Any]]) -> list[ChatMessage]:
+    return [ChatMessage(role=turn["role"], blocks=_blocks(turn["content"])) for turn in messages]
+
+
+def _blocks(content: Any) -> list[Any]:
+    if isinstance(content, str):
+        return [TextBlock(text=content)]
+    return [part.get("block") or TextBlock(text=part["text"]) for part in content]

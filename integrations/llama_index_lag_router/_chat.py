@@ -1,0 +1,115 @@
+"""LagChatEngine: LagQueryEngine with a memory of the conversation."""
+
+from collections.abc import AsyncGenerator, Generator
+from typing import Any
+
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.chat_engine.types import (
+    AgentChatResponse,
+    BaseChatEngine,
+    StreamingAgentChatResponse,
+)
+from llama_index.core.llms import LLM, ChatMessage, ChatResponse
+from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
+
+from lag_router import Answer
+from lag_router._reasoning.answer import originals, outcome_fields
+from lag_router._types import History
+from llama_index_lag_router._bridge import Parts
+from llama_index_lag_router._engine import aup_to_tokens, up_to_tokens
+from llama_index_lag_router._inputs import history_in
+
+Messages = list[ChatMessage] | None
+
+
+class LagChatEngine(BaseChatEngine):
+    """Routes each message in the light of the ones before. It takes LagQueryEngine's parts.
+
+    As in LlamaIndex's own engines, a `chat_history` replaces the memory. A streamed turn is
+    remembered once its last token has been read.
+    """
+
+    def __init__(
+        self, llm: LLM, retriever: BaseRetriever, *, memory: BaseMemory | None = None, **parts: Any
+    ) -> None:
+        self._parts = Parts.checked(llm=llm, retriever=retriever, **parts)
+        self._memory = ChatMemoryBuffer.from_defaults() if memory is None else memory
+
+    @property
+    def chat_history(self) -> list[ChatMessage]:
+        return self._memory.get_all()
+
+    def reset(self) -> None:
+        self._memory.reset()
+
+    def chat(self, message: str, chat_history: Messages = None) -> AgentChatResponse:
+        answer = self._parts.pipeline(is_async=False).ask(message, self._recall(chat_history))
+        self._memory.put_messages(_exchange(message, answer.text))
+        return _response(answer)
+
+    async def achat(self, message: str, chat_history: Messages = None) -> AgentChatResponse:
+        history = await self._arecall(chat_history)
+        answer = await self._parts.pipeline(is_async=True).aask(message, history)
+        await self._memory.aput_messages(_exchange(message, answer.text))
+        return _response(answer)
+
+    def stream_chat(
+        self, message: str, chat_history: Messages = None
+    ) -> StreamingAgentChatResponse:
+        pipeline = self._parts.pipeline(is_async=False, streams=True)
+        found, tokens = up_to_tokens(pipeline.stream(message, self._recall(chat_history)))
+
+        def chunks() -> Generator[ChatResponse, None, None]:
+            text = ""
+            for token in tokens:
+                yield _chunk(text := text + token, token)
+            self._memory.put_messages(_exchange(message, text))
+
+        return _streaming(found, chat_stream=chunks())
+
+    async def astream_chat(
+        self, message: str, chat_history: Messages = None
+    ) -> StreamingAgentChatResponse:
+        pipeline = self._parts.pipeline(is_async=True, streams=True)
+        history = await self._arecall(chat_history)
+        found, tokens = await aup_to_tokens(pipeline.astream(message, history))
+
+        async def chunks() -> AsyncGenerator[ChatResponse, None]:
+            text = ""
+            async for token in tokens:
+                yield _chunk(text := text + token, token)
+            await self._memory.aput_messages(_exchange(message, text))
+
+        return _streaming(found, achat_stream=chunks())
+
+    # The Pipeline has its own budget, so it gets all that the memory holds.
+    def _recall(self, given: Messages) -> History:
+        if given is not None:
+            self._memory.set(list(given))
+        return history_in(self._memory.get_all())
+
+    async def _arecall(self, given: Messages) -> History:
+        if given is not None:
+            await self._memory.aset(list(given))
+        return history_in(await self._memory.aget_all())
+
+
+def _exchange(message: str, reply: str) -> list[ChatMessage]:
+    return [ChatMessage(role="user", content=message), ChatMessage(role="assistant", content=reply)]
+
+
+def _chunk(so_far: str, token: str) -> ChatResponse:
+    return ChatResponse(message=ChatMessage(role="assistant", content=so_far), delta=token)
+
+
+def _response(answer: Answer) -> AgentChatResponse:
+    metadata = outcome_fields(answer)
+    return AgentChatResponse(answer.text, source_nodes=originals(answer), metadata=metadata)
+
+
+def _streaming(found: Answer, **stream: Any) -> StreamingAgentChatResponse:
+    response = StreamingAgentChatResponse(
+        source_nodes=originals(found), is_writing_to_memory=False, **stream
+    )
+    response.metadata = outcome_fields(found)  # type: ignore[attr-defined]
+    return response

@@ -1,0 +1,144 @@
+"""LagQueryEngine: routes a query and writes the answer too."""
+
+from collections.abc import AsyncGenerator, Generator
+from contextlib import aclosing, closing
+from dataclasses import replace
+from typing import Any
+
+from llama_index.core.base.base_query_engine import BaseQueryEngine
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.base.response.schema import (
+    RESPONSE_TYPE,
+    AsyncStreamingResponse,
+    Response,
+    StreamingResponse,
+)
+from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
+from llama_index.core.indices.base import BaseIndex
+from llama_index.core.llms import LLM
+from llama_index.core.prompts import PromptTemplate
+from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
+from llama_index.core.schema import QueryBundle
+from llama_index.core.tools import QueryEngineTool
+
+from lag_router import Answer
+from lag_router._reasoning.answer import Event, originals, outcome_fields
+from lag_router._reasoning.wording import DEFAULT_PROMPTS
+from lag_router._routing.router import check_force
+from lag_router._types import Route
+from llama_index_lag_router._bridge import Parts
+from llama_index_lag_router._inputs import message_in
+
+_TOOL_DESCRIPTIONS: dict[Route, str] = {
+    "direct": "Replies to a message that needs no look-up.",
+    "retrieve": "Answers a question that one search meets.",
+    "decompose": "Answers a question that needs several searches.",
+    "clarify": "Asks back about a message that is too unclear to search for.",
+}
+
+
+class LagQueryEngine(BaseQueryEngine):
+    """`response.metadata` has `decision`, `steps`, `halt`, `partial`, `clarification` and `flags`.
+
+    It also takes `router`, `step_llm`, `planner`, `reader`, `embedder`, `prompts`, and
+    `node_postprocessors`, which run after every search.
+    """
+
+    def __init__(
+        self,
+        llm: LLM,
+        retriever: BaseRetriever,
+        *,
+        force: Route | None = None,
+        streaming: bool = False,
+        callback_manager: CallbackManager | None = None,
+        **parts: Any,
+    ) -> None:
+        check_force(force)
+        self._parts = Parts.checked(llm=llm, retriever=retriever, **parts)
+        self._force = force
+        self._streaming = streaming
+        super().__init__(callback_manager or getattr(retriever, "callback_manager", None))
+
+    def _query(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
+        pipeline = self._parts.pipeline(is_async=False, streams=self._streaming)
+        message = message_in(query_bundle)
+        with self._query_event(query_bundle) as event:
+            response: RESPONSE_TYPE
+            if self._streaming:
+                found, tokens = up_to_tokens(pipeline.stream(message, force=self._force))
+                response = StreamingResponse(tokens, originals(found), outcome_fields(found))
+            else:
+                response = _response(pipeline.ask(message, force=self._force))
+            event.on_end(payload={EventPayload.RESPONSE: response})
+        return response
+
+    async def _aquery(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
+        pipeline = self._parts.pipeline(is_async=True, streams=self._streaming)
+        message = message_in(query_bundle)
+        with self._query_event(query_bundle) as event:
+            response: RESPONSE_TYPE
+            if self._streaming:
+                found, tokens = await aup_to_tokens(pipeline.astream(message, force=self._force))
+                response = AsyncStreamingResponse(tokens, originals(found), outcome_fields(found))
+            else:
+                response = _response(await pipeline.aask(message, force=self._force))
+            event.on_end(payload={EventPayload.RESPONSE: response})
+        return response
+
+    def _query_event(self, query: QueryBundle) -> Any:
+        payload = {EventPayload.QUERY_STR: query.query_str}
+        return self.callback_manager.event(CBEventType.QUERY, payload=payload)  # type: ignore[arg-type]
+
+    def _get_prompts(self) -> PromptDictType:
+        prompts = self._parts.pipeline(is_async=False)._prompts
+        return {name: PromptTemplate(prompts.instruction(name)) for name in DEFAULT_PROMPTS}
+
+    def _update_prompts(self, prompts: PromptDictType) -> None:
+        # The mixin passes on keys that are other modules', too.
+        ours = {name: p.get_template() for name, p in prompts.items() if name in DEFAULT_PROMPTS}
+        self._parts = replace(self._parts, prompts={**(self._parts.prompts or {}), **ours})
+
+    def _get_prompt_modules(self) -> PromptMixinType:
+        return {}
+
+
+def route_tools(
+    index: BaseIndex[Any] | BaseRetriever, llm: LLM, **options: Any
+) -> list[QueryEngineTool]:
+    """One tool for each route, named after it. `options` go to each LagQueryEngine."""
+    retriever = index.as_retriever() if isinstance(index, BaseIndex) else index
+    return [
+        QueryEngineTool.from_defaults(
+            LagQueryEngine(llm, retriever, force=route, **options), route, description
+        )
+        for route, description in _TOOL_DESCRIPTIONS.items()
+    ]
+
+
+def up_to_tokens(events: Generator[Event, None, None]) -> tuple[Answer, Generator[str, None, None]]:
+    """Do the searching now, since a streaming response starts with its sources."""
+
+    def tokens() -> Generator[str, None, None]:
+        with closing(events):
+            yield from (event.value for event in events if event.kind == "token")
+
+    return next(event.value for event in events if event.kind == "evidence"), tokens()
+
+
+async def aup_to_tokens(
+    events: AsyncGenerator[Event, None],
+) -> tuple[Answer, AsyncGenerator[str, None]]:
+    async def tokens() -> AsyncGenerator[str, None]:
+        async with aclosing(events):
+            async for event in events:
+                if event.kind == "token":
+                    yield event.value
+
+    while (event := await anext(events)).kind != "evidence":
+        pass
+    return event.value, tokens()
+
+
+def _response(answer: Answer) -> Response:
+    return Response(answer.text, originals(answer), outcome_fields(answer))

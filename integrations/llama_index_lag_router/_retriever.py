@@ -1,0 +1,59 @@
+"""LagRetriever: better evidence, for an engine that keeps its own prompt and output."""
+
+from typing import Any
+
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.llms import LLM
+from llama_index.core.schema import NodeWithScore, QueryBundle
+
+from lag_router import Answer, Router
+from lag_router._errors import InputError
+from lag_router._reasoning.answer import originals, steps_behind
+from lag_router._routing.router import router_or_default
+from lag_router._types import Route
+from llama_index_lag_router._bridge import Parts
+from llama_index_lag_router._inputs import message_in
+
+
+class LagRetriever(BaseRetriever):
+    """Returns the user's own nodes. One that a step found has `metadata["lag_steps"]`.
+
+    It always searches: it can't ask back, and given no nodes an engine says "Empty Response".
+    It takes the other arguments of LagQueryEngine too.
+    """
+
+    def __init__(
+        self,
+        retriever: BaseRetriever,
+        llm: LLM | None,
+        *,
+        router: Router | None = None,
+        force: Route | None = None,
+        **parts: Any,
+    ) -> None:
+        if force not in (None, "retrieve", "decompose"):
+            raise InputError(f"A retriever can be forced to retrieve or decompose, not {force!r}.")
+        searching = router_or_default(router)._without("direct", "clarify")
+        self._parts = Parts.checked(llm=llm, retriever=retriever, router=searching, **parts)
+        self._force = force
+        super().__init__(getattr(retriever, "callback_manager", None))
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        pipeline = self._parts.pipeline(is_async=False)
+        return _nodes(pipeline.gather(message_in(query_bundle), force=self._force))
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        pipeline = self._parts.pipeline(is_async=True)
+        return _nodes(await pipeline.agather(message_in(query_bundle), force=self._force))
+
+
+def _nodes(answer: Answer) -> list[NodeWithScore]:
+    nodes = originals(answer)
+    for position, (passage, found) in enumerate(zip(answer.sources, nodes, strict=True)):
+        if steps := steps_behind(passage, answer):
+            # A copy, since a store may hand out the very nodes that it keeps.
+            node = found.node.model_copy(
+                update={"metadata": {**found.metadata, "lag_steps": steps}}
+            )
+            nodes[position] = NodeWithScore(node=node, score=found.score)
+    return nodes
