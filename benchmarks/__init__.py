@@ -1,0 +1,1 @@
+"""The measurements in docs/benchmarks.md. Run one with `./scripts/benchmark NAME`."""

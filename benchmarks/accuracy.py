@@ -1,0 +1,62 @@
+"""How often Router(), as shipped, takes the labelled route on data that it was not fitted to."""
+
+from sklearn.metrics import confusion_matrix, f1_score
+
+from benchmarks.figures import Row, estimate, options, read_rows, share
+from lag_router import ROUTES, Router
+
+SEARCHES = ("retrieve", "decompose")
+
+
+def main() -> None:
+    folder = options(__doc__).parse_args().data / "test"
+
+    def routed(name: str) -> list[Row]:
+        rows = [row for row in read_rows(folder / f"{name}.jsonl") if row["route"]]
+        decisions = Router().route_batch(
+            [r["text"] for r in rows], [r.get("history") for r in rows]
+        )
+        return [row | {"chosen": d.route} for row, d in zip(rows, decisions, strict=True)]
+
+    workplace = routed("workplace")
+    alone = [row for row in workplace if not row.get("history")]
+    figures = {
+        "workplace, macro-F1": macro_f1(alone),
+        "workplace, look-ups sent to direct": sent(alone, SEARCHES, ("direct",)),
+        "workplace, clear messages sent to clarify": sent(alone, ROUTES[:3], ("clarify",)),
+        "workplace with history, right": share(
+            [row["chosen"] == row["route"] for row in workplace if row.get("history")]
+        ),
+        "mintaka, macro-F1": macro_f1(routed("mintaka")),
+        "hint3, look-ups sent to direct": sent(routed("hint3"), SEARCHES, ("direct",)),
+        "hint3, look-ups sent to clarify": sent(routed("hint3"), SEARCHES, ("clarify",)),
+        "mtrag, follow-ups not searched": sent(
+            [row for row in routed("mtrag") if row.get("history")], SEARCHES, ("direct", "clarify")
+        ),
+        "xquad, other languages not searched": sent(routed("xquad"), ROUTES, ("direct", "clarify")),
+        "ambignq, ambiguous sent to clarify": sent(routed("ambignq"), ("clarify",), ("clarify",)),
+        "clamber, ambiguous sent to clarify": sent(routed("clamber"), ("clarify",), ("clarify",)),
+    }
+    for name, figure in figures.items():
+        print(f"{name:<45}{figure}")
+    print(f"\nworkplace: labels down and choices across, in the order {', '.join(ROUTES)}")
+    print(
+        confusion_matrix([r["route"] for r in alone], [r["chosen"] for r in alone], labels=ROUTES)
+    )
+
+
+def macro_f1(rows: list[Row]) -> str:
+    wanted, chosen = ([ROUTES.index(row[key]) for row in rows] for key in ("route", "chosen"))
+    classes = sorted(set(wanted))
+    figure = estimate(
+        wanted, chosen, statistic=lambda a, b: f1_score(a, b, labels=classes, average="macro")
+    )
+    return f"{figure}, n = {len(rows)}"
+
+
+def sent(rows: list[Row], labelled: tuple[str, ...], to: tuple[str, ...]) -> str:
+    return share([row["chosen"] in to for row in rows if row["route"] in labelled])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+"""An agent with a search tool."""
+
+from langchain.agents import create_agent
+from langchain_core.tools import create_retriever_tool
+
+
+def build(llm, retriever):
+    search = create_retriever_tool(retriever, "search_manual", "Search the machine's manual.")
+    return create_agent(llm, [search])

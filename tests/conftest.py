@@ -1,0 +1,33 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from lag_router import Router
+from lag_router._manifest import SHIPPED
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--renew", action="store_true", help="rewrite the golden traces")
+
+
+@pytest.fixture(autouse=True)
+def _no_keys_or_settings(monkeypatch):
+    """Nothing may ask for a key, and the developer's own settings must not leak in."""
+    for name in list(os.environ):
+        if name.startswith(("LAG_ROUTER_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def router():
+    return Router()
+
+
+@pytest.fixture
+def model_copy(tmp_path):
+    return shutil.copytree(SHIPPED, tmp_path / "model")

@@ -1,0 +1,56 @@
+"""The script and the search, dressed as LlamaIndex's."""
+
+import re
+from typing import Any
+
+from llama_index.core.llms import ChatMessage, ChatResponse, CustomLLM, LLMMetadata
+from llama_index.core.llms.callbacks import llm_chat_callback
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import NodeWithScore, TextNode
+from pydantic import Field
+
+from scripted import Script, Search
+
+
+class Model(CustomLLM):
+    script: Any = Field(default_factory=Script)
+
+    @property
+    def metadata(self):
+        return LLMMetadata(is_chat_model=True)
+
+    @llm_chat_callback()
+    def chat(self, messages, **_):
+        reply = self.script([{"role": m.role.value, "content": m.content} for m in messages])
+        return ChatResponse(message=ChatMessage(role="assistant", content=reply))
+
+    def stream_chat(self, messages, **_):
+        reply = self.chat(messages).message
+        return (ChatResponse(message=reply, delta=t) for t in re.findall(r"\S+\s*", reply.content))
+
+    def complete(self, *_, **__):
+        raise NotImplementedError
+
+    stream_complete = complete
+
+
+class AsyncModel(Model):
+    async def achat(self, messages, **_):
+        return self.chat(messages)
+
+    async def astream_chat(self, messages, **_):
+        async def chunks():
+            for chunk in self.stream_chat(messages):
+                yield chunk
+
+        return chunks()
+
+
+class Index(BaseRetriever):
+    def __init__(self, search=None):
+        super().__init__()
+        self.search = search or Search()
+
+    def _retrieve(self, query_bundle):
+        found = self.search(query_bundle.query_str)
+        return [NodeWithScore(node=TextNode(text=p.text, id_=p.id), score=0.5) for p in found]

@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lag_router._cli.documents import Folder
+from scripted import DECOMPOSE, FINAL, MESSAGES, RETRIEVE, Script, loopback
+
+MANUAL = str(Path(__file__).parents[1] / "examples" / "manual")
+
+
+def run(*arguments, stdin=b"", **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", "from lag_router._cli import main; main()", *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        env={**os.environ, "PYTHONIOENCODING": "utf-8", "NO_PROXY": "127.0.0.1", **environment},
+        timeout=120,
+    )
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def openai_server(script):
+    def respond(path, body):
+        if path.endswith("/models"):
+            return 200, "application/json", json.dumps({"data": [{"id": "scripted"}]})
+        chunks = [{"choices": [{"delta": {"content": t}}]} for t in script.tokens(body["messages"])]
+        events = [*map(json.dumps, [*chunks, {"choices": []}]), "[DONE]"]
+        return 200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events)
+
+    return loopback(respond)
+
+
+def test_route_shows_the_route_the_reason_and_three_bars():
+    status, out, _ = run("route", DECOMPOSE, "--trace")
+    lines = out.splitlines()
+    assert status == 0
+    assert lines[0].startswith("decompose  It needs several look-ups")
+    assert [line.split()[0] for line in lines[1:4]] == ["scope", "depth", "ambiguity"]
+    assert "█" in lines[2]
+    assert 'relative_clause "that"' in out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_standard_input_gives_a_decision_for_each_line(encoding):
+    messages = [*MESSAGES.values(), "", "Is the café open on Sunday?"]
+    _, out, _ = run("route", "--json", "--trace", stdin="\r\n".join(messages).encode(encoding))
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert [row["message"] for row in rows] == messages
+    assert [row["route"] for row in rows] == [*MESSAGES, "clarify", "retrieve"]
+    assert rows[1]["trace"]["raw"]["depth"] == pytest.approx(1, abs=0.3)
+
+
+def test_a_users_text_stays_text_in_the_terminal():
+    _, out, _ = run("route", "--trace", stdin=b"[red]a[/x] :smile: \x1b[2J\x1b]0;title\x07")
+    assert "[red]a[/x] :smile:" in out
+    assert "\x1b" not in out
+
+
+def test_a_console_without_unicode_gets_ascii_bars():
+    status, out, _ = run("route", DECOMPOSE, PYTHONIOENCODING="ascii")
+    assert (status, "####" in out) == (0, True)
+
+
+def test_a_config_applies_and_its_warning_is_one_line(tmp_path):
+    (tmp_path / "lag.toml").write_text("schedule.tau = 0.01")
+    _, out, err = run("route", RETRIEVE, "--config", tmp_path / "lag.toml")
+    assert out.startswith("decompose")
+    assert (err.startswith("Warning:"), err.count("\n")) == (True, 1)
+
+
+def test_mistakes_give_one_line_and_no_traceback(model_copy):
+    (model_copy / "model.onnx").write_bytes(b"damaged")
+    failures = {
+        "absent.toml": run("route", "hi", "--config", "absent.toml"),
+        "halting.t_max": run("route", "hi", LAG_ROUTER_HALTING__T_MAX="many"),
+        "is damaged": run("route", "hi", LAG_ROUTER_MODEL__PATH=str(model_copy)),
+        "Line 2": run("route", stdin="hello\ncafé".encode("cp1252")),
+        "not a folder": run("ask", "hi", "--docs", "absent", "--llm", "unused"),
+        "server's URL": run("ask", "hi", "--docs", MANUAL, "--llm", "llama"),
+    }
+    for cause, (status, _, err) in failures.items():
+        assert (status, err.count("\n")) == (2, 1)
+        assert cause in err
+
+
+def test_ask_shows_the_steps_then_the_answer_and_its_sources():
+    with openai_server(Script()) as url:
+        status, out, _ = run("ask", DECOMPOSE, "--docs", MANUAL, "--llm", f"{url}/v1")
+        _, as_json, _ = run("ask", DECOMPOSE, "--docs", MANUAL, "--llm", f"{url}/v1", "--json")
+    shown = [
+        "decompose",
+        "2. Who founded #1?",
+        "Brevanta? -> the Molo Guild",
+        FINAL,
+        "suppliers.md",
+    ]
+    assert status == 0
+    assert [out.index(part) for part in shown] == sorted(out.index(part) for part in shown)
+    assert (json.loads(as_json)["text"], json.loads(as_json)["halt"]) == (FINAL, "done")
+
+
+@pytest.mark.parametrize(("status", "says"), [(401, "OPENAI_API_KEY"), (404, "--model")])
+def test_a_servers_refusal_is_explained_without_the_key(status, says):
+    body = '{"error": {"message": "bad key sk-secret"}}' if status == 401 else "{}"
+    with loopback(lambda *_: (status, "application/json", body)) as url:
+        code, _, err = run("ask", "hi", "--docs", MANUAL, "--llm", url, OPENAI_API_KEY="sk-secret")
+    assert (code, says in err, "sk-secret" in err) == (2, True, False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_documents_are_read_as_editors_save_them(tmp_path, encoding):
+    text = "# Café\r\n\r\nIt opens at nine. The crème brûlée costs €5 and is the chef’s best.\r\n"
+    (tmp_path / "NOTES.MD").write_bytes(text.encode(encoding))
+    (found,) = Folder(tmp_path).search("When does the café open?")
+    assert found.text.startswith("Café. It opens at nine. The crème brûlée costs €5")
+    assert Folder(tmp_path).search("the zebra?") == Folder(tmp_path).search("?") == []

@@ -1,0 +1,106 @@
+"""The four applications, before and after the switch, and the demo."""
+
+import difflib
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+from langchain_core.messages import AIMessage
+
+from examples import demo
+from for_langchain import Chat, Store
+from for_llama_index import Index, Model
+from lag_router import ROUTES
+from scripted import CLARIFY, DECOMPOSE, DIRECT, FINAL, RETRIEVE, Script, always_new, turns
+
+ROOT = Path(__file__).parents[1]
+VERSIONS = ["before", "after"]
+
+
+def build(version, name, *parts):
+    return importlib.import_module(f"examples.{version}.{name}").build(*parts)
+
+
+@pytest.mark.parametrize("name", ["graph", "chain", "agent", "engine"])
+def test_the_docs_show_a_switch_of_at_most_five_lines(name):
+    old, new = ((ROOT / "examples" / v / f"{name}.py").read_text().splitlines() for v in VERSIONS)
+    changed = [line for line in difflib.ndiff(old, new) if line[0] in "+-" and line[2:]]
+    docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+    assert 1 <= len(changed) <= 5
+    assert all(f"\n{line[0]}{line[2:]}\n" in docs for line in changed)
+
+
+@pytest.mark.parametrize(("version", "calls"), [("before", 2), ("after", 1)])
+@pytest.mark.parametrize(
+    ("message", "node"), [(DIRECT, "chat"), (CLARIFY, "ask"), (RETRIEVE, "research")]
+)
+def test_the_graph_reaches_every_branch_with_one_call_fewer(version, calls, message, node):
+    llm = Chat(script=Script(other=node))
+    (update,) = build(version, "graph", llm, Store()).stream({"messages": message})
+    assert (list(update), len(llm.script.calls)) == ([node], calls)
+
+
+@pytest.mark.parametrize(
+    ("version", "message", "calls", "sources"),
+    [
+        ("before", RETRIEVE, 2, 1),
+        ("before", DECOMPOSE, 2, 1),
+        ("after", DIRECT, 1, 0),
+        ("after", RETRIEVE, 1, 1),
+        ("after", "How long is it?", 2, 1),
+        ("after", DECOMPOSE, 4, 3),
+    ],
+)
+def test_the_chain_keeps_its_prompt_and_streams_a_string(version, message, calls, sources):
+    llm, history = Chat(), turns("What does the warranty cover?", "It covers the boilers.")
+    chain = build(version, "chain", llm, Store(search=always_new()))
+    chunks = list(chain.stream({"question": message, "chat_history": history}))
+    assert ("".join(chunks), len(chunks) >= 5, len(llm.script.calls)) == (FINAL, True, calls)
+    assert len(re.findall(r"^\(S\d\)", llm.script.last_prompt, re.MULTILINE)) == sources
+
+
+@pytest.mark.parametrize(
+    ("version", "message", "calls", "searches"),
+    [
+        ("before", CLARIFY, 2, 1),
+        ("before", DIRECT, 2, 1),
+        ("before", RETRIEVE, 2, 1),
+        ("after", CLARIFY, 0, 0),
+        ("after", DIRECT, 1, 0),
+        ("after", RETRIEVE, 2, 1),
+    ],
+)
+def test_the_agent_still_searches_when_it_should(version, message, calls, searches):
+    def eager(messages):
+        if llm.offered[-1] and messages[-1]["role"] == "user":
+            call = {"name": "search_manual", "args": {"query": message}, "id": "1"}
+            return AIMessage("", tool_calls=[call])
+        return FINAL
+
+    llm, store = Chat(script=eager), Store()
+    build(version, "agent", llm, store).invoke({"messages": message})
+    assert (len(llm.offered), len(store.search.questions)) == (calls, searches)
+
+
+@pytest.mark.parametrize(("version", "calls"), [("before", 2), ("after", 1)])
+@pytest.mark.parametrize(("message", "tool"), [(RETRIEVE, 0), (DECOMPOSE, 1)])
+def test_the_engine_reaches_every_tool_with_one_call_fewer(version, calls, message, tool):
+    llm = Model(script=Script(other=f'[{{"choice": {tool + 1}, "reason": "It fits."}}]'))
+    response = build(version, "engine", llm, Index()).query(message)
+    assert (response.metadata["selector_result"].ind, len(llm.script.calls)) == (tool, calls)
+
+
+def test_the_demo_takes_all_four_branches_in_both_frameworks(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["demo"])
+    demo.main()
+    shown = capsys.readouterr().out
+    for framework in ("LangChain", "LlamaIndex"):
+        assert set(re.findall(rf"{framework} +the (\w+) branch", shown)) == set(ROUTES)
+    assert "Descale every three months" in shown
+
+
+def test_the_demo_answers_when_it_has_an_llm():
+    message = "How often should I descale?"
+    assert demo.langchain_chain(Chat()).invoke(message) == FINAL
+    assert str(demo.llama_index_engine(Model()).query(message)) == FINAL

@@ -1,0 +1,42 @@
+"""Recorded traces. After a deliberate change, `./scripts/test --renew` rewrites them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from lag_router._types import Signals
+
+GOLDEN = Path(__file__).parent / "data" / "golden.jsonl"
+# Processors round floats differently, which can tip an INT8 activation to its neighbour.
+INT8_TOLERANCE = {"scope": 0.02, "depth": 0.1, "ambiguity": 0.1}
+
+
+def read():
+    return [json.loads(line) for line in GOLDEN.read_text("utf-8").splitlines()]
+
+
+def record(router, text):
+    trace = router.scorer.trace(text).to_dict()
+    kept = {key: trace[key] for key in ("raw", "complexity", "flags", "cues")}
+    tokens = " ".join(trace["tokens"])
+    return {"text": text, "route": router.route(text).route, **kept, "tokens": tokens}
+
+
+@pytest.fixture(scope="module")
+def recorded(request, router):
+    if request.config.getoption("--renew"):
+        lines = [json.dumps(record(router, row["text"]), ensure_ascii=False) for row in read()]
+        GOLDEN.write_text("\n".join(lines) + "\n", "utf-8")
+    return {row["text"]: row for row in read()}
+
+
+@pytest.mark.parametrize("text", [row["text"] for row in read()], ids=lambda text: text[:40])
+def test_the_trace_is_as_recorded(router, recorded, text):
+    then, now = recorded[text], record(router, text)
+    for key in ("route", "flags", "cues", "tokens"):
+        assert now[key] == then[key]
+    for signal, tolerance in INT8_TOLERANCE.items():
+        assert now["raw"][signal] == pytest.approx(then["raw"][signal], abs=tolerance)
+    arithmetic = router.config.weigh(Signals(**then["raw"])).model_dump()
+    assert arithmetic == pytest.approx(then["complexity"], abs=1e-5, rel=1e-4)
