@@ -42,11 +42,15 @@ def main() -> None:
         "plain retrieval": partial(ours, force="retrieve"),
         "SubQuestionQueryEngine": sub_question_engine,
     }.items():
-        llm = CountedLLM(given.llm)
+        # The peer's plans are JSON, which needs more room.
+        llm = CountedLLM(given.llm, 400) if make is sub_question_engine else CountedLLM(given.llm)
         answer = make(llm, search)
         replies = [answer(row["text"]) for row in rows]
         right = list(map(is_right, rows, replies))
-        print(f"{name:<24}{share(right)}; {llm.cost(len(rows))}; {replies.count('')} failed")
+        print(
+            f"{name:<24}{share(right)}; {llm.cost(len(rows))}; {replies.count('')} failed",
+            flush=True,
+        )
 
 
 def is_right(row: Row, reply: str) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from itertools import cycle
 
 import numpy as np
 
@@ -11,14 +10,17 @@ from benchmarks.figures import Row, estimate, options, share
 from lag_router import Answer, Config, Pipeline, Router
 
 # A chain that circles asks its own steps again, in other words.
-REWORDINGS = ("To confirm: {}", "{}, exactly?", "Check again: {}", "Any other source on {}")
+REWORDINGS = (
+    "To confirm: {}", "{}, exactly?", "Check again: {}", "Any other source on {}",
+    "More detail on {}", "Verify {}", "Once more: {}", "Is there anything else on {}",
+)  # fmt: skip
 
 
 def main() -> None:
     corpus = Corpus(options(__doc__).parse_args().data / "qa" / "musique")
     rows, search = corpus.questions, cache(corpus.search)
 
-    def gather(row: Row, circles: bool = False, **halting: float) -> Answer:
+    def gather(row: Row, circles: int = 0, **halting: float) -> Answer:
         plan, answers = gold_plan(row, circles)
         return Pipeline(
             retriever=search,
@@ -34,6 +36,11 @@ def main() -> None:
     def found(answers: list[Answer]) -> list[float]:
         return [gold_found(row, a.sources) for row, a in zip(rows, answers, strict=True)]
 
+    def saved(circles: int, gamma: float) -> str:
+        ran = [gather(row, circles, t_max=99, max_parallel=1, gamma=gamma) for row in rows]
+        needless = [max(len(a.steps) - len(r["steps"]), 0) for r, a in zip(rows, ran, strict=True)]
+        return estimate(1 - np.array(needless) / circles)
+
     answers = [gather(row) for row in rows]
     as_many = [search(r["text"], len(a.sources)) for r, a in zip(rows, answers, strict=True)]
     print(f"Gold passages found, n = {len(rows)}")
@@ -45,15 +52,11 @@ def main() -> None:
     )
     print("Needed steps cut         ", share(cut(answers)))
 
-    print("γ     gold found   needed steps cut   needless searches saved, on chains that circle")
+    print("γ, gold found, needed steps cut, needless searches saved of 4, and of 8")
     for gamma in (0.5, 0.7, 0.8, 0.9, 1.0):
         answers = [gather(row, gamma=gamma) for row in rows]
-        circling = [gather(row, True, gamma=gamma, t_max=99, max_parallel=1) for row in rows]
-        needless = [
-            max(len(a.steps) - len(r["steps"]), 0) for r, a in zip(rows, circling, strict=True)
-        ]
-        saved = estimate(1 - np.array(needless) / len(REWORDINGS))
-        print(f"{gamma:<6}{np.mean(found(answers)):<13.3f}{np.mean(cut(answers)):<19.1%}{saved}")
+        figures = f"{np.mean(found(answers)):.3f}  {np.mean(cut(answers)):.1%}"
+        print(gamma, figures, saved(4, gamma=gamma), saved(8, gamma=gamma), sep="  ")
 
     print("t_max gold found   needed steps cut")
     for t_max in range(1, 6):
@@ -61,16 +64,13 @@ def main() -> None:
         print(f"{t_max:<6}{np.mean(found(answers)):<13.3f}{np.mean(cut(answers)):.1%}")
 
 
-def gold_plan(row: Row, circles: bool) -> tuple[list[str], dict[str, str]]:
+def gold_plan(row: Row, circles: int) -> tuple[list[str], dict[str, str]]:
     """Return the plan, and each step's answer by the step's text once it is filled in."""
     plan = [re.sub(r"(.+) >> (.+)", r"the \2 of \1", step).strip() for step in row["steps"]]
     answers = list(row["step_answers"])
-    if circles:
-        for wording, step, answer in zip(
-            REWORDINGS, cycle(plan[:]), cycle(answers[:]), strict=False
-        ):
-            plan.append(wording.format(step))
-            answers.append(answer)
+    for at, wording in enumerate(REWORDINGS[:circles]):
+        plan.append(wording.format(plan[at % len(row["steps"])]))
+        answers.append(answers[at % len(row["steps"])])
     filled = [re.sub(r"#(\d)\b", lambda found: answers[int(found[1]) - 1], step) for step in plan]
     return plan, dict(zip(filled, answers, strict=True))
 

@@ -1,0 +1,46 @@
+"""The manual's code runs, and its defaults are the real ones."""
+
+import json
+import re
+from functools import reduce
+from pathlib import Path
+
+import pytest
+from for_langchain import Chat, Store
+from for_llama_index import Model
+from llama_index.core import MockEmbedding, VectorStoreIndex
+from llama_index.core.schema import TextNode
+from scripted import CORPUS
+
+from lag_router import Config
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_a_pages_code_runs_and_its_own_assertions_hold(page):
+    nodes = [TextNode(text=text) for text in CORPUS.values()]
+    index = VectorStoreIndex(nodes, embed_model=MockEmbedding(embed_dim=2))
+    names = {"chat_model": Chat(), "retriever": Store(), "llm": Model(), "index": index}
+    for block in blocks(page):
+        exec(compile(block, page.name, "exec"), names)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_stated_defaults_are_the_real_ones():
+    table = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    stated = re.findall(r"^\| `(\w+\.\w+)` \| ([\w.]+) \|", table, re.MULTILINE)
+    assert len(stated) > 15
+    for key, default in stated:
+        real = reduce(getattr, key.split("."), Config())
+        assert not real if default == "none" else real == json.loads(default), key
