@@ -23,8 +23,8 @@ from benchmarks.figures import Row, share
 from benchmarks.llm import CountedLLM, llm_options
 from lag_router import Passage, Pipeline
 
-# Few and short, because the LLM reads slowly on a CPU. Every contender gets the same.
-PASSAGES, CHARACTERS = 3, 600
+# Few and short, because the LLM reads slowly on a CPU. Plain retrieval gets twice as many.
+PASSAGES, CHARACTERS = 2, 600
 
 Search = Callable[[str], list[Passage]]
 
@@ -34,12 +34,14 @@ def main() -> None:
     corpus = Corpus(given.data / "qa" / "2wiki")
     rows = corpus.sample(given.questions)
 
-    def search(question: str) -> list[Passage]:
-        return [Passage(p.text[:CHARACTERS], p.id) for p in corpus.search(question, PASSAGES)]
+    def search(question: str, count: int = PASSAGES) -> list[Passage]:
+        return [Passage(p.text[:CHARACTERS], p.id) for p in corpus.search(question, count)]
 
     for name, make in {
         "lag-router": partial(ours, force=None),
-        "plain retrieval": partial(ours, force="retrieve"),
+        "plain retrieval": lambda llm, search: ours(
+            llm, partial(search, count=2 * PASSAGES), "retrieve"
+        ),
         "SubQuestionQueryEngine": sub_question_engine,
     }.items():
         # The peer's plans are JSON, which needs more room.

@@ -1,11 +1,11 @@
 """The second look, with a real LLM: it should rarely ask about an answerable question."""
 
-from benchmarks.answers import CHARACTERS, PASSAGES
 from benchmarks.corpus import Corpus
 from benchmarks.figures import share
 from benchmarks.llm import CountedLLM, llm_options
 from lag_router import Config, Passage, Pipeline, Router
 
+PASSAGES, CHARACTERS = 3, 600
 MERCURYS = [
     Passage("Mercury, the planet that is closest to the Sun, formed 4.5 billion years ago."),
     Passage("Freddie Mercury, born in Zanzibar in 1946, was the singer of the band Queen."),

@@ -6,13 +6,13 @@ from functools import reduce
 from pathlib import Path
 
 import pytest
-from for_langchain import Chat, Store
-from for_llama_index import Model
 from llama_index.core import MockEmbedding, VectorStoreIndex
 from llama_index.core.schema import TextNode
-from scripted import CORPUS
 
+from for_langchain import Chat, Store
+from for_llama_index import Model
 from lag_router import Config
+from scripted import CORPUS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -71,6 +71,14 @@ async def test_a_sync_ask_with_async_parts_works_inside_a_running_loop():
     assert Pipeline(made_async(Script()), made_async(Search())).ask(DECOMPOSE).text == FINAL
 
 
+def test_an_async_part_may_itself_use_a_sync_pipeline():
+    async def nested(question):
+        return Pipeline(retriever=made_async(Search())).gather(question).sources
+
+    outer = Pipeline(retriever=nested, router=router_with(halting={"timeout": 30}))
+    assert len(outer.gather(RETRIEVE).sources) == 1
+
+
 @pytest.mark.parametrize("timeout", [None, 60])
 async def test_progress_comes_first_and_tokens_as_they_are_made(timeout):
     script, made = Script(), []
@@ -216,7 +224,11 @@ def test_whatever_its_parts_do_the_loop_ends_within_t_max_alike_in_both_drivers(
         try:
             result = ask(pipeline)
             assert len(result.steps) <= t_max
-        except (ValueError, TypeError) as error:  # the retriever's own, if no search worked
+        except (
+            ValueError,
+            TypeError,
+            TimeoutError,
+        ) as error:  # the retriever's own, if no search worked
             result = repr(error)
         assert len(searches) <= t_max + 1
         return result, sorted(searches)

@@ -1,14 +1,14 @@
 import enum
 import json
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
@@ -112,6 +112,18 @@ async def test_the_user_is_streamed_the_reply_once_and_nothing_else(message, sho
     awaited = [chunk.text async for chunk, _ in graph.astream(state, stream_mode="messages")]
     assert "".join(synced) == "".join(awaited) == shown
     assert message == CLARIFY or len(synced) >= 5
+
+
+def test_messages_may_stand_under_a_key_of_ones_own():
+    class State(TypedDict):
+        chat: Annotated[list, add_messages]
+
+    graph = StateGraph(State).add_node(
+        "a", decompose_node(llm=Chat(), retriever=Store(), key="chat")
+    )
+    assert (
+        graph.add_edge(START, "a").compile().invoke({"chat": DECOMPOSE})["chat"][-1].text == FINAL
+    )
 
 
 def test_a_plain_question_back_is_resolved_by_the_next_turn():

@@ -147,6 +147,12 @@ def test_a_forced_branch_still_reads_the_history():
     assert store.search.questions == ["How long is the warranty?"]
 
 
+def test_the_system_prompt_outlives_a_long_history():
+    llm = Chat()
+    chain(llm=llm).invoke([("system", "Reply in French."), *turns(*["More."] * 100), RETRIEVE])
+    assert "Reply in French." in llm.script.last_prompt
+
+
 def test_the_models_own_exception_reaches_a_fallback():
     broken = chain(llm=Chat(script=Script(answer=OSError())))
     mended = broken.with_fallbacks([chain()], exceptions_to_handle=(OSError,))

@@ -43,6 +43,8 @@ def named(**more):
         {"input": DECOMPOSE, "chat_history": []},
         {"messages": [HumanMessage(DECOMPOSE)]},
         {"anything": DECOMPOSE},
+        {"question": DECOMPOSE, "type": "faq", "content": "", "history": [["hi", None]]},
+        [HumanMessage(DECOMPOSE), CALL, HumanMessage([{"type": "tool_result", "content": "x"}])],
     ],
     ids=lambda shape: type(shape).__name__,
 )

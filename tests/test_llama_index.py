@@ -5,11 +5,12 @@ from llama_index.core import MockEmbedding, VectorStoreIndex
 from llama_index.core.base.base_selector import MultiSelection, SingleSelection
 from llama_index.core.callbacks import CallbackManager, CBEventType, LlamaDebugHandler
 from llama_index.core.llms import ChatMessage
+from llama_index.core.memory import Memory, StaticMemoryBlock
 from llama_index.core.postprocessor import SimilarityPostprocessor
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.query_engine import RetrieverQueryEngine, RouterQueryEngine
 from llama_index.core.retrievers import RouterRetriever
-from llama_index.core.schema import QueryBundle, TextNode
+from llama_index.core.schema import ImageNode, NodeWithScore, QueryBundle, TextNode
 from llama_index.core.tools import QueryEngineTool, RetrieverTool, ToolMetadata
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
 
@@ -166,6 +167,25 @@ def test_postprocessors_callbacks_and_embeddings_are_used():
     kinds = (CBEventType.QUERY, CBEventType.RETRIEVE, CBEventType.LLM)
     assert [len(debug.get_event_pairs(kind)) for kind in kinds] == [1, 3, 4]
     assert response.metadata["halt"] == "saturated"
+
+
+def test_the_callers_own_bundle_and_nodes_without_text_survive():
+    class Pictures(Index):
+        def _retrieve(self, query_bundle):
+            self.bundle = query_bundle
+            return [NodeWithScore(node=ImageNode(image_path="pump.png"))]
+
+    pictures, bundle = Pictures(), QueryBundle(RETRIEVE, custom_embedding_strs=["It is 9 bar."])
+    assert len(LagRetriever(pictures, Model()).retrieve(bundle)) == 1
+    assert pictures.bundle is bundle
+
+
+async def test_the_chat_engine_reads_memory_blocks():
+    llm, block = Model(), StaticMemoryBlock(static_content="The user is Ada.")
+    await LagChatEngine(llm, Index(), memory=Memory.from_defaults(memory_blocks=[block])).achat(
+        DIRECT
+    )
+    assert "The user is Ada." in llm.script.last_prompt
 
 
 def test_prompts_are_read_and_updated_the_usual_way():

@@ -1,6 +1,7 @@
 """What the loop does on each route, and when it halts."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
@@ -106,17 +107,42 @@ def test_t_max_bounds_a_plan_of_forty_steps(t_max):
     ]
 
 
-@pytest.mark.parametrize("reply", ["UNKNOWN", "unknown.", "", "The passages do not say who."])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "UNKNOWN",
+        "unknown.",
+        "",
+        "The passages do not say who.",
+        "UNKNOWN. They are about pumps.",
+        "The answer is UNKNOWN",
+        "There is no information about that.",
+        "I cannot determine that.",
+    ],
+)
 def test_a_needed_step_without_an_answer_halts(reply):
     answer = ask(llm=Script(read=reply))
     assert (answer.halt, [step.answer for step in answer.steps]) == ("unanswerable", [None])
     assert answer.text == FINAL
 
 
-@pytest.mark.parametrize("reply", ["nonexempt", "None of the pumps", "No", "Unknown Pleasures"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "nonexempt",
+        "None of the pumps",
+        "No",
+        "Unknown Pleasures",
+        "No, the document does not need a seal",
+    ],
+)
 def test_an_answer_is_not_a_signal_to_stop(reply):
     answer = ask(always_new(), llm=Script(read=reply))
     assert (answer.halt, answer.steps[1].question) == ("done", f"Who founded {reply}?")
+
+
+def test_a_citation_is_not_chained():
+    assert ask(llm=Script(read="Brevanta [1].")).steps[1].question == "Who founded Brevanta?"
 
 
 def test_a_loaded_step_is_split_again_and_its_answer_passed_on():
@@ -177,6 +203,8 @@ def test_when_no_answer_can_be_made_the_original_exception_propagates():
     for message in (RETRIEVE, DECOMPOSE):
         with pytest.raises(ConnectionError, match="down"):
             Pipeline(Script(), fails_on("")).ask(message)
+        with pytest.raises(TimeoutError):
+            Pipeline(Script(), Search(Mock(side_effect=TimeoutError))).ask(message)
         with pytest.raises(KeyError):
             Pipeline(Script(answer=KeyError()), Search()).ask(message)
 
@@ -229,6 +257,14 @@ def test_an_image_reaches_the_llm():
     llm, image = Script(), {"type": "image_url", "image_url": {"url": "data:,"}}
     Pipeline(llm, Search()).ask([{"type": "text", "text": "Describe this"}, image], force="direct")
     assert llm.calls[0][1][-1]["content"] == [{"type": "text", "text": "Describe this"}, image]
+
+
+def test_an_earlier_image_or_tool_result_reaches_the_llm():
+    llm, image = Script(), {"type": "image_url", "image_url": {"url": "data:,"}}
+    history = [{"role": "user", "content": [image]}, {"role": "tool", "content": "It is 9 bar."}]
+    Pipeline(llm, Search()).ask("Sum that up", history, force="direct")
+    assert image in llm.calls[0][1][-1]["content"]
+    assert "It is 9 bar." in llm.last_prompt
 
 
 def test_sources_are_unique_by_id_or_else_by_text():

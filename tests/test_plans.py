@@ -45,6 +45,8 @@ def searched(plan, question=QUESTION, answer="Ana", as_list=False):
         f"1. **The director**\n   - {WHO}\n2. **The place**\n   - {WHERE}",
         f"1. {WHO}\n   - Answer: Bo\n1. {WHERE} Answer: Rome",
         f"{WHO}\n{WHERE}",
+        f"{WHO}\n{WHERE}\n\nNotes:\n- The second needs the first\nWould you like more?",
+        f"1. {WHO}\n2. {WHERE}\n\nAnswers:\n1. Bo\n2. Rome",
         f'```json\n["{WHO}", "{WHERE}",]\n```\nThere you go.',
         f'Here: ["{WHO}", "{WHERE}"] as asked.',
         f'["{WHO}", "{WHERE}", "And when di',
@@ -92,6 +94,32 @@ def test_an_unusable_plan_becomes_one_retrieval(plan):
     assert searched(plan) == []
 
 
+def test_a_quarter_is_no_list_number():
+    plan = ["Q1 revenue of Acme?", "Q2 revenue of Acme?", "Who is its CFO?"]
+    assert (
+        searched(plan, as_list=True)
+        == searched(json.dumps(plan))
+        == [*plan[:2], f"{plan[2]} (Ana)"]
+    )
+
+
+def test_where_numbering_restarts_a_reference_means_the_latest():
+    search = always_new()
+    plan = f"Alder:\n1. {WHO}\n2. {WHERE}\nBirch:\n1. Who directed Birch?\n2. {WHERE}"
+    Pipeline(Script(plan=plan), search, reader=lambda q, _: q[-6:-1]).gather(
+        QUESTION, force="decompose"
+    )
+    assert {"Where was Alder born?", "Where was Birch born?"} < set(search.questions)
+
+
+def test_a_doubtful_pronoun_does_not_hold_a_step_back():
+    assert searched(f"1. {WHO}\n2. Who reviewed it?", answer=None) == [WHO, "Who reviewed it?"]
+
+
+def test_a_reference_needs_no_space_after_it():
+    assert searched("1. 谁执导了它？\n2. #1的出生地是哪里？")[1] == "Ana的出生地是哪里？"
+
+
 def test_each_pointer_means_the_step_before_it():
     plan = f"1. {WHO}\n2. Where was that director born?\n3. Who directed Birch?\n4. Is she alive?"
     assert searched(plan)[1::2] == [FILLED, "Is Ana alive?"]
@@ -103,10 +131,17 @@ def test_each_pointer_means_the_step_before_it():
         "Who owns the firm that makes Birch?",
         "When did Bo marry his wife?",
         "Who wrote this manual?",
+        "Which vendors that sell tickets are open this year?",
+        "How long does it take to get a ticket?",
+        "Can staff bring their dogs?",
+        "Who owns ticket #4521?",
     ],
 )
 def test_a_step_that_stands_alone_is_left_alone(step):
-    assert searched(f"1. {WHO}\n2. {step}", "Alder, Birch and this manual?") == [WHO, step]
+    assert searched(f"1. {WHO}\n2. {step}", "Alder, this manual, and may we bring their dogs?") == [
+        WHO,
+        step,
+    ]
 
 
 def test_a_question_may_share_a_step_with_the_prompts_examples():

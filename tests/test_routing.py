@@ -84,6 +84,7 @@ def test_history_with_a_referent_zeroes_ambiguity(router):
     [
         [{"role": "system", "content": "You answer questions on the Atlas-7."}],
         turns("good morning", "Good morning! I'm the Atlas assistant. Ask me anything."),
+        turns("hi", "Hello! Is there something I can help you with?"),
         [{"role": "assistant", "content": "Welcome! What can I do for you today?"}],
     ],
 )
@@ -109,6 +110,45 @@ def test_a_reply_is_never_clarified_again(router, asked, reply):
     decision = router.route(reply, turns(CLARIFY, asked))
     assert decision.route != "clarify"
     assert "clarified" in decision.flags
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        turns("Rewrite this politely: send me the file", "Could you please send me the file?"),
+        turns("Tell me a joke", "Why did the chicken cross the road?"),
+        turns("Who is the most famous Mercury?", "Freddie Mercury, the singer of Queen."),
+    ],
+)
+def test_a_new_question_is_not_joined_to_one_that_was_answered(router, history):
+    decision = router.route(RETRIEVE, history)
+    assert (decision.route, decision.flags) == ("retrieve", ())
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"), [("Do you mean the pump?", "no"), ("Morning or evening?", "evening")]
+)
+def test_small_talk_may_be_the_reply_to_a_question(router, asked, reply):
+    history = turns("Is the repair covered by the warranty?", asked)
+    assert "clarified" in router.route(reply, history).flags
+    assert router.route("never mind, thanks", history).route == "direct"
+
+
+@pytest.mark.parametrize(
+    ("said", "is_offer"),
+    [
+        (
+            "It may be worn. Shall I look up:\n- the torque values\n- the seals\n- the pump\n- E04",
+            True,
+        ),
+        ("It may be worn. Would you like me to look up the torque values or anything else?", True),
+        ("I can look up the torque values if you like. Just say so. It takes a second.", True),
+        ("Tighten the bolts. Let me know if you have any other questions.", False),
+        ("Tighten the bolts. Does that help?", False),
+    ],
+)
+def test_offers_are_told_from_manners(router, said, is_offer):
+    assert (router.route("yes", turns("The group head leaks.", said)).route != "direct") == is_offer
 
 
 def test_an_answer_that_ends_in_a_question_is_no_clarification(router):

@@ -48,10 +48,13 @@ def read_input(value: Any, key: str | None = None) -> Asked:
     if isinstance(earlier, str):  # a transcript, as string memories keep it
         earlier = [AIMessage(earlier)]
 
-    turns = _newest_first([*_as_list(earlier), *_as_list(value)])
+    items = [*_as_list(earlier), *_as_list(value)]
+    turns = _newest_first(items)
     for turn in turns:
         if turn["role"] == "user":
-            history = list(islice(turns, MAX_TURNS))[::-1]
+            history = list(islice(turns, MAX_TURNS + 1))[::-1]
+            if next(turns, None):  # the oldest turn may be the system prompt, which must stay
+                history.insert(0, [*_newest_first(items[:1])][-1])
             # Some applications put the question in the history too, before they route it.
             return Asked(turn["content"], history[:-1] if history[-1:] == [turn] else history)
     raise _unusable("messages of which none is a human's")
@@ -75,7 +78,7 @@ def _message_key(value: Mapping[str, Any]) -> str:
 def _is_message(value: Any) -> bool:
     """convert_to_messages would take a bare str or tuple apart."""
     if isinstance(value, Mapping):
-        return "content" in value and ("role" in value or "type" in value)
+        return "content" in value and ("role" in value or value.get("type") in _ROLE_NAMES)
     if isinstance(value, tuple | list):
         return len(value) == 2 and value[0] in _ROLE_NAMES
     return isinstance(value, str | BaseMessage)
@@ -99,7 +102,7 @@ def _newest_first(items: Sequence[Any]) -> Iterator[dict[str, Any]]:
         is_exchange = isinstance(item, tuple | list) and not _is_message(item)  # (human, ai)
         try:
             found = list(zip(("human", "ai"), item, strict=True)) if is_exchange else [item]
-            messages = convert_to_messages(found)
+            messages = convert_to_messages([each for each in found if each != ("ai", None)])
         except (ValueError, NotImplementedError):
             raise _unusable(f"a list with a {type(item).__name__} that is no message") from None
         for message in reversed(messages):
@@ -107,6 +110,9 @@ def _newest_first(items: Sequence[Any]) -> Iterator[dict[str, Any]]:
 
 
 def _role(message: BaseMessage) -> str:
+    kinds = {part.get("type") for part in message.content if isinstance(part, dict)}
+    if kinds == {"tool_result"}:  # Anthropic's format sends these as the user's
+        return "tool"
     if isinstance(message, ChatMessage):
         return "user" if message.role == "human" else message.role
     return next((role for kind, role in _ROLES if isinstance(message, kind)), "tool")

@@ -77,14 +77,14 @@ def decompose_node(
 ) -> Runnable[Any, Update]:
     """Answer in steps. It takes `llm`, `retriever` and the other arguments of LagChain.
 
-    The answer joins the messages or, where the message has its own `key`, goes in `answer_key`.
+    The answer joins the messages or, where `key` holds a lone message, goes in `answer_key`.
     """
     chain = LagChain(force=force, **parts)
 
-    def update(answer: Answer, written: Any) -> Update:
+    def update(state: Any, answer: Answer, written: Any) -> Update:
         annotate(answer.decision, halt=answer.halt)
         context = {context_key: originals(answer)} if context_key else {}
-        if key != "messages":
+        if not _holds_messages(state, key):
             return {answer_key: answer.text, **context}
         # Under a new id, LangGraph would stream the message a second time.
         message = written if isinstance(written, AIMessage) else AIMessage(answer.text)
@@ -94,14 +94,13 @@ def decompose_node(
 
     def run(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=False)
-        return update(
-            bridge.pipeline.ask(*_read(state, key), force_in(config, force)), bridge.reply
-        )
+        answer = bridge.pipeline.ask(*_read(state, key), force_in(config, force))
+        return update(state, answer, bridge.reply)
 
     async def arun(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=True)
         answer = await bridge.pipeline.aask(*_read(state, key), force_in(config, force))
-        return update(answer, bridge.reply)
+        return update(state, answer, bridge.reply)
 
     return RunnableLambda(run, arun, name="decompose")
 
@@ -133,11 +132,11 @@ def clarify_node(
     def update(state: Any, asking: Update) -> Update:
         text = asking["text"]
         if not interrupt:
-            return {key: [AIMessage(text)]} if key == "messages" else {answer_key: text}
+            return {key: [AIMessage(text)]} if _holds_messages(state, key) else {answer_key: text}
         reply = types.interrupt(asking)
         if not isinstance(reply, str):
             raise InputError(f"Resume with the user's reply as a str, not {type(reply).__name__}.")
-        if key == "messages":
+        if _holds_messages(state, key):
             return {key: [AIMessage(text), HumanMessage(reply)]}
         message = Conversation.read(_read(state, key).message).text
         return {key: f"{message}\n{picked_option(reply, text) or reply}"}
@@ -172,5 +171,9 @@ def _decider(key: str, given: Router | None) -> Callable[[Any, RunnableConfig], 
     return decide
 
 
+def _holds_messages(state: Any, key: str) -> bool:
+    return isinstance(fields_of(state)[key], list)
+
+
 def _read(state: Any, key: str) -> Asked:
-    return read_input(state if isinstance(state, list) else fields_of(state), key)
+    return read_input(fields_of(state), key)

@@ -46,7 +46,9 @@ class Parts:
         parts.pipeline(is_async=False)  # the Pipeline checks the rest
         return parts
 
-    def pipeline(self, *, is_async: bool, streams: bool = False) -> Pipeline:
+    def pipeline(
+        self, query: QueryBundle | None = None, *, is_async: bool, streams: bool = False
+    ) -> Pipeline:
         embedder = self.embedder
         if isinstance(embedder, BaseEmbedding):
             embedder = embedder.get_text_embedding_batch
@@ -54,7 +56,7 @@ class Parts:
         awaits = is_async and type(self.retriever)._aretrieve is not BaseRetriever._aretrieve
         return Pipeline(
             _chat(self.llm, is_async, streams),
-            self._asearch if awaits else self._search,
+            partial(self._asearch if awaits else self._search, query),
             router=self.router,
             step_llm=_chat(self.step_llm or self.llm, is_async, streams=False),
             planner=self.planner,
@@ -63,20 +65,24 @@ class Parts:
             prompts=self.prompts,
         )
 
-    # Each search gets a new QueryBundle, because a bundle caches its embedding.
-    def _search(self, question: str) -> list[WrappedPassage]:
-        query = QueryBundle(question)
+    def _search(self, own: QueryBundle | None, question: str) -> list[WrappedPassage]:
+        query = _bundle(own, question)
         nodes = self.retriever.retrieve(query)
         for postprocessor in self.node_postprocessors or ():
             nodes = postprocessor.postprocess_nodes(nodes, query)
         return list(map(_passage, nodes))
 
-    async def _asearch(self, question: str) -> list[WrappedPassage]:
-        query = QueryBundle(question)
+    async def _asearch(self, own: QueryBundle | None, question: str) -> list[WrappedPassage]:
+        query = _bundle(own, question)
         nodes = await self.retriever.aretrieve(query)
         for postprocessor in self.node_postprocessors or ():
             nodes = await postprocessor.apostprocess_nodes(nodes, query)
         return list(map(_passage, nodes))
+
+
+def _bundle(own: QueryBundle | None, question: str) -> QueryBundle:
+    """A bundle caches its embedding, so only the query's own search may use the caller's."""
+    return own if own and own.query_str.strip() == question else QueryBundle(question)
 
 
 def _passage(found: NodeWithScore) -> WrappedPassage:

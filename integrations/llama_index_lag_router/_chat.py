@@ -43,12 +43,14 @@ class LagChatEngine(BaseChatEngine):
         self._memory.reset()
 
     def chat(self, message: str, chat_history: Messages = None) -> AgentChatResponse:
-        answer = self._parts.pipeline(is_async=False).ask(message, self._recall(chat_history))
+        answer = self._parts.pipeline(is_async=False).ask(
+            message, self._recall(message, chat_history)
+        )
         self._memory.put_messages(_exchange(message, answer.text))
         return _response(answer)
 
     async def achat(self, message: str, chat_history: Messages = None) -> AgentChatResponse:
-        history = await self._arecall(chat_history)
+        history = await self._arecall(message, chat_history)
         answer = await self._parts.pipeline(is_async=True).aask(message, history)
         await self._memory.aput_messages(_exchange(message, answer.text))
         return _response(answer)
@@ -57,7 +59,7 @@ class LagChatEngine(BaseChatEngine):
         self, message: str, chat_history: Messages = None
     ) -> StreamingAgentChatResponse:
         pipeline = self._parts.pipeline(is_async=False, streams=True)
-        found, tokens = up_to_tokens(pipeline.stream(message, self._recall(chat_history)))
+        found, tokens = up_to_tokens(pipeline.stream(message, self._recall(message, chat_history)))
 
         def chunks() -> Generator[ChatResponse, None, None]:
             text = ""
@@ -71,7 +73,7 @@ class LagChatEngine(BaseChatEngine):
         self, message: str, chat_history: Messages = None
     ) -> StreamingAgentChatResponse:
         pipeline = self._parts.pipeline(is_async=True, streams=True)
-        history = await self._arecall(chat_history)
+        history = await self._arecall(message, chat_history)
         found, tokens = await aup_to_tokens(pipeline.astream(message, history))
 
         async def chunks() -> AsyncGenerator[ChatResponse, None]:
@@ -82,16 +84,15 @@ class LagChatEngine(BaseChatEngine):
 
         return _streaming(found, achat_stream=chunks())
 
-    # The Pipeline has its own budget, so it gets all that the memory holds.
-    def _recall(self, given: Messages) -> History:
+    def _recall(self, message: str, given: Messages) -> History:
         if given is not None:
             self._memory.set(list(given))
-        return history_in(self._memory.get_all())
+        return history_in(self._memory.get(input=message))
 
-    async def _arecall(self, given: Messages) -> History:
+    async def _arecall(self, message: str, given: Messages) -> History:
         if given is not None:
             await self._memory.aset(list(given))
-        return history_in(await self._memory.aget_all())
+        return history_in(await self._memory.aget(input=message))
 
 
 def _exchange(message: str, reply: str) -> list[ChatMessage]:

@@ -61,7 +61,7 @@ class LagQueryEngine(BaseQueryEngine):
         super().__init__(callback_manager or getattr(retriever, "callback_manager", None))
 
     def _query(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
-        pipeline = self._parts.pipeline(is_async=False, streams=self._streaming)
+        pipeline = self._parts.pipeline(query_bundle, is_async=False, streams=self._streaming)
         message = message_in(query_bundle)
         with self._query_event(query_bundle) as event:
             response: RESPONSE_TYPE
@@ -74,7 +74,7 @@ class LagQueryEngine(BaseQueryEngine):
         return response
 
     async def _aquery(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
-        pipeline = self._parts.pipeline(is_async=True, streams=self._streaming)
+        pipeline = self._parts.pipeline(query_bundle, is_async=True, streams=self._streaming)
         message = message_in(query_bundle)
         with self._query_event(query_bundle) as event:
             response: RESPONSE_TYPE

@@ -39,11 +39,11 @@ class LagRetriever(BaseRetriever):
         super().__init__(getattr(retriever, "callback_manager", None))
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        pipeline = self._parts.pipeline(is_async=False)
+        pipeline = self._parts.pipeline(query_bundle, is_async=False)
         return _nodes(pipeline.gather(message_in(query_bundle), force=self._force))
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        pipeline = self._parts.pipeline(is_async=True)
+        pipeline = self._parts.pipeline(query_bundle, is_async=True)
         return _nodes(await pipeline.agather(message_in(query_bundle), force=self._force))
 
 

@@ -15,12 +15,14 @@ def fit_history(history: Sequence[Turn], limit: int) -> list[Turn]:
     kept: list[Turn] = []
     room = limit
     for turn in reversed(history):
-        if turn.role in ("user", "assistant") and turn.text:
-            text = clip(turn.text, limit // 2)
+        if turn.role != "system" and turn.text:
+            # A provider takes the tool role only beside the call that it answers.
+            is_tool = turn.role == "tool"
+            text = clip(f"A tool returned: {turn.text}" if is_tool else turn.text, limit // 2)
             room -= len(text)
             if room < 0:
                 break
-            kept.append(Turn(turn.role, text))
+            kept.append(Turn("user" if is_tool else turn.role, text))
     return kept[::-1]
 
 

@@ -9,7 +9,7 @@ from lag_router._reasoning.replies import step_answer
 from lag_router._reasoning.requests import Flow
 from lag_router._reasoning.rivals import claimed_rivals, evident_rivals, words_in
 from lag_router._reasoning.run import Run
-from lag_router._routing.asking import option_in
+from lag_router._routing.asking import options_in
 from lag_router._scoring.heuristics import find_cues
 
 _WHICH = "Which one do you mean?"
@@ -74,5 +74,5 @@ def second_look(
 
 
 def _options(reply: str) -> tuple[str, ...]:
-    listed = filter(None, map(option_in, reply.splitlines()))
+    listed = options_in(reply)
     return tuple(dict.fromkeys(o for o in listed if len(o) <= _MAX_CHARACTERS))[:_MAX_OPTIONS]

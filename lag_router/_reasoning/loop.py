@@ -6,8 +6,8 @@ from lag_router._errors import InputError
 from lag_router._reasoning.answer import Answer, Clarification, Event
 from lag_router._reasoning.clarify import ask_back, second_look
 from lag_router._reasoning.replies import first_line
-from lag_router._reasoning.requests import Call, Flow, Write
-from lag_router._reasoning.run import Run
+from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Write
+from lag_router._reasoning.run import DeadlineError, Run
 from lag_router._reasoning.steps import Decomposition, Evidence
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.policy import Meaning
@@ -87,9 +87,13 @@ def _revise(decision: Decision, route: Route, reason: str) -> Flow[Decision]:
 
 
 def _raise_if_every_search_failed(evidence: Evidence) -> None:
-    """The retriever's own exception lets a framework retry or fall back. A timeout doesn't."""
+    """The retriever's own exception lets a framework retry. Our own limits don't raise."""
     errors = [search.error for search in evidence.searches]
-    if errors and all(errors) and not any(isinstance(error, TimeoutError) for error in errors):
+    if (
+        errors
+        and all(errors)
+        and not any(isinstance(error, CallTimeoutError | DeadlineError) for error in errors)
+    ):
         raise errors[0]  # type: ignore[misc]
 
 

@@ -16,6 +16,7 @@ class Task:
     level: int
     considered: bool = False  # for splitting
     children: list["Task"] = field(default_factory=list)  # what it was split into
+    hint: "Task | None" = None  # a step that "it" may mean: waited for, but not needed
     step: Step | None = None
 
     @property
@@ -23,16 +24,22 @@ class Task:
         return [part for part in self.parts if isinstance(part, Task)] + self.children
 
     @property
+    def waits_for(self) -> list["Task"]:
+        return [*self.needs, self.hint] if self.hint else self.needs
+
+    @property
     def answer(self) -> str | None:
         return self.step.answer if self.step else None
 
     @property
     def is_ready(self) -> bool:
-        return self.step is None and all(task.answer for task in self.needs)
+        waited = all(task.step for task in self.waits_for)
+        return self.step is None and waited and all(task.answer for task in self.needs)
 
     @property
     def question(self) -> str:
-        return "".join(p if isinstance(p, str) else p.answer or "…" for p in self.parts)
+        text = "".join(p if isinstance(p, str) else p.answer or "…" for p in self.parts)
+        return f"{text} ({self.hint.answer})" if self.hint and self.hint.answer else text
 
 
 def gist(question: str) -> str:
@@ -51,7 +58,7 @@ def make_plan(
     ]
     plan = _without_repeats(_runnable(real))
     # The question itself is searched anyway, so it is a step only if another needs its answer.
-    needed = {need for task in plan for need in task.needs}
+    needed = {need for task in plan for need in task.waits_for}
     return [task for task in plan if task in needed or gist(task.question) != gist(question)]
 
 
@@ -65,7 +72,7 @@ def outline(plan: Sequence[Task]) -> tuple[str, ...]:
 
 def _link(tasks: list[Task], items: Sequence[Item], question: str) -> None:
     """Give each task its text, with its references turned into the tasks that they mean."""
-    by_number = {item.number: task for item, task in zip(items, tasks, strict=True)}
+    numbered = [(item.number, task) for item, task in zip(items, tasks, strict=True)]
     written = [list(split_at_references(item.text, question, len(items))) for item in items]
     standalone = [task for task, parts in zip(tasks, written, strict=True) if len(parts) == 1]
     last_words = None
@@ -73,6 +80,8 @@ def _link(tasks: list[Task], items: Sequence[Item], question: str) -> None:
         # A reference that leads nowhere most likely means the step before, or else the first that
         # stands alone. With neither it means itself, and is dropped as a cycle.
         likely = tasks[position - 1] if position else next(iter(standalone), task)
+        # Where the numbering starts again, a number means the latest step to have had it.
+        by_number = dict(numbered) | dict(numbered[: position + 1])
         targets = (part if isinstance(part, str) else by_number.get(part, task) for part in parts)
         task.parts = [likely if target is task else target for target in targets]
 
@@ -81,8 +90,11 @@ def _link(tasks: list[Task], items: Sequence[Item], question: str) -> None:
             loose = loose_reference(item.text, items[position - 1].text, question)
         if loose:
             # Two steps in a row that say "she" mean the same person.
-            meant = likely.needs[0] if loose.words == last_words else likely
-            task.parts = [loose.before, meant, loose.after]
+            meant = likely.waits_for[0] if loose.words == last_words else likely
+            if loose.certain:
+                task.parts = [loose.before, meant, loose.after]
+            else:
+                task.hint = meant
         last_words = loose and loose.words
 
 
@@ -90,7 +102,8 @@ def _runnable(tasks: list[Task]) -> list[Task]:
     """Put each step after those it needs. One in a cycle, or behind a dropped step, is dropped."""
     ordered: dict[Task, None] = {}
     while ready := next(
-        (t for t in tasks if t not in ordered and all(need in ordered for need in t.needs)), None
+        (t for t in tasks if t not in ordered and all(need in ordered for need in t.waits_for)),
+        None,
     ):
         ordered[ready] = None
     return list(ordered)
@@ -101,5 +114,6 @@ def _without_repeats(tasks: list[Task]) -> list[Task]:
     stands_for: dict[Task, Task] = {}
     for task in tasks:
         task.parts = [part if isinstance(part, str) else stands_for[part] for part in task.parts]
-        stands_for[task] = unique.setdefault((gist(task.question), *task.needs), task)
+        task.hint = task.hint and stands_for[task.hint]
+        stands_for[task] = unique.setdefault((gist(task.question), *task.waits_for), task)
     return list(unique.values())

@@ -13,14 +13,16 @@ MAX_ITEMS = 200
 _MAX_ITEM_CHARACTERS = 1000
 
 _NUMBERED = re.compile(
-    r"[-*•#\s]*(?:(?:step|sub-?question|question|q) ?(\d{1,3})\b[.):\s-]*"
-    r"|\(?(\d{1,3})[.):](?!\d))",
+    r"[-*•#\s]*\(?(?:(?:step|sub-?question|question|q) ?)?(\d{1,3})(?:[.):](?!\d)| [-–] )",
     re.IGNORECASE,
 )
 _BULLET = re.compile(r"[-*•+]\s+")
 _JSON_START = re.compile(r'\[\s*["{]|\{\s*"')
-_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,\s*(?=[]}])')
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*"?)|,\s*(?=[]}])')
 _OWN_ANSWER = re.compile(r"(?<=\?)\s+\(?(?:answer\b|a:|[-=]>|→|-\s).*", re.IGNORECASE)
+_OWN_ANSWERS = re.compile(r"^[#* ]*(?:final )?answers?:?[*: ]*$", re.IGNORECASE | re.MULTILINE)
+_REMARK = re.compile(r"(?:would|do) you|does (?:that|this) (?:help|work)|shall i|sure", re.I)
+_QUESTION_MARKS = ("?", "？")
 _QUESTION_KEYS = ("question", "sub_question", "subquestion", "query", "text", "step")
 
 
@@ -36,15 +38,17 @@ def items_in(plan: Any) -> list[Item]:
     if not isinstance(plan, Iterable):
         return []
     lines = [line if isinstance(line, str) else "" for line in islice(plan, MAX_ITEMS)]
-    if any(_NUMBERED.match(line) or _BULLET.match(line) for line in lines):
+    marked = [bool(_NUMBERED.match(line) or _BULLET.match(line)) for line in lines if line]
+    if sum(marked) > 1 or all(marked):  # it is an LLM's text, split into lines
         return items_in("\n".join(lines))
     return _in_order(lines)
 
 
 def _from_text(text: str) -> list[Item]:
+    text = _OWN_ANSWERS.split(text)[0] or text
     lines = [line.replace("**", "").strip() for line in text.splitlines()]
     numbered = [
-        Item(int(found[1] or found[2]), _tidy(line[found.end() :]))
+        Item(int(found[1]), _tidy(line[found.end() :]))
         for line in lines
         if (found := _NUMBERED.match(line))
     ]
@@ -52,12 +56,14 @@ def _from_text(text: str) -> list[Item]:
     if len({item.number for item in numbered}) == 1:  # Markdown lets every item be "1."
         numbered = _in_order([item.text for item in numbered])
     bullets = [_tidy(line[found.end() :]) for line in lines if (found := _BULLET.match(line))]
-    bare = [_tidy(line) for line in lines if line.endswith("?")]
+    asked = (line for line in lines if line.endswith(_QUESTION_MARKS) and not _REMARK.match(line))
+    bare = _in_order(map(_tidy, asked))
 
-    # Take the most explicit form, but questions before headings that merely look like steps.
+    # Take the most explicit form, but questions before notes and headings that look like steps.
     forms = [_in_order(_json_strings(text)), numbered, _in_order(filter(_is_step, bullets))]
-    asking = [form for form in forms if any(item.text.endswith("?") for item in form)]
-    return next(filter(None, [*asking, *forms, _in_order(bare)]), [])[:MAX_ITEMS]
+    asking = [form for form in forms if any(item.text.endswith(_QUESTION_MARKS) for item in form)]
+    ranked = [*asking, bare, *forms] if len(bare) > 1 else [*asking, *forms, bare]
+    return next(filter(None, ranked), [])[:MAX_ITEMS]
 
 
 def _json_strings(text: str) -> Iterator[str]:
@@ -82,7 +88,11 @@ def _questions(value: Any) -> Iterator[str]:
     elif isinstance(value, Mapping):
         lists = [item for item in value.values() if isinstance(item, list) and _has_words(item)]
         named = [value[key] for key in _QUESTION_KEYS if isinstance(value.get(key), str)]
-        asked = [item for item in value.values() if isinstance(item, str) and item.endswith("?")]
+        asked = [
+            item
+            for item in value.values()
+            if isinstance(item, str) and item.endswith(_QUESTION_MARKS)
+        ]
         yield from _questions(lists[:1] or named[:1] or asked)
 
 

@@ -46,7 +46,7 @@ class Prompts:
         tasks = [task for turn in turns for task in make_plan(items_in(turn), "", (), level=1)]
         asked = _subjects(question)
         # "Who runs that team?" could belong to any plan. It is dropped only with the step it needs.
-        steps = [task.question for task in tasks if not task.needs]
+        steps = [task.question for task in tasks if not task.waits_for]
         return {gist(step) for step in steps if not _subjects(step) <= asked}
 
     def about(self, name: str, question: str, passages: Sequence[Passage] = ()) -> Messages:
@@ -76,7 +76,10 @@ class Prompts:
         if system:
             instruction["content"] += "\n\n" + clip(system, self._budget.history)
         history = fit_history(conversation.history, self._budget.history)
-        attachments = conversation.message.attachments
+        # "What does it say?" may come a turn after its picture.
+        attachments = conversation.message.attachments or (
+            conversation.previous.message.attachments if conversation.previous else ()
+        )
         content = [{"type": "text", "text": text}, *attachments] if attachments else text
         return [
             instruction,

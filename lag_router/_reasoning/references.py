@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_REFERENCE = re.compile(r"#(\d{1,9})\b")
+_REFERENCE = re.compile(r"#([0-9]{1,2})(?![0-9A-Za-z])")
 _IN_WORDS = re.compile(
     r"\[?\b(?:the \w+ (?:found |named |identified )?(?:from|in)|(?:the )?(?:answer|result) "
     r"(?:to|of|from)) (?:step|question) #?(\d{1,3})\b]?",
@@ -13,23 +13,27 @@ _IN_WORDS = re.compile(
 _NAMES_A_STEP = re.compile(r"\b(?:step|question) #?\d", re.IGNORECASE)
 _SMALL_WORDS = {"the", "a", "of", "in", "is", "was", "did", "does", "for", "to", "and"}
 
-_POINTER = re.compile(r"\b(?:that|this|those|these) (?!is\b|was\b|are\b|were\b)[a-z][\w-]*")
-# "The firm that makes…" is a relative clause, where "the owner of that firm" points back.
-_BEFORE_RELATIVE = re.compile(
-    r"(?:\b(?:the|an?) (?:(?!(?:of|in|for|by|to|at|on|with|from|is|was|did|does) )\S+ ){1,4}"
-    r"|\b(?:true|say|says|mean|means) )$"
+# "That" points back after these words, or before these nouns. Elsewhere it may open a clause.
+_POINTER = re.compile(
+    r"(?:^|(?P<before>\w+) )(?P<words>(?i:th(?:at|is|ese|ose)) (?P<noun>[a-z][\w-]*))"
 )
-_ASKS_FOR = re.compile(r"(?:who|what|which) (?:is|was|are|were) (the \w+) of\b", re.IGNORECASE)
-_PRONOUN = re.compile(r"\b(?:(he|she|him)|(his|their|its)|her|they|them|it)\b")
+_BEFORE_A_POINTER = re.compile(r"of|in|for|by|to|at|on|with|from|is|was|are|were|did|does|\w+ed|")
+_STAND_IN_NOUNS = re.compile(r"person|people|one|place|city|country|company|firm|team|group")
+_NEVER_A_STEP = re.compile(r"is|was|are|were|year|quarter|month|week|time")
+_ASKS_FOR = re.compile(r"who (?:is|was|are|were) (the \w+) of\b", re.IGNORECASE)
+_PRONOUN = re.compile(
+    r"\b(?:(he|she|him)|(his)|her|they|them|their|its|it(?! (?:take|cost|possible|true|safe)))\b"
+)
 _NAME = re.compile(r"\s[\"'“‘]?(?!I\b)[A-Z]")
 
 
 class Loose(NamedTuple):
-    """A step's text, cut where an earlier answer belongs."""
+    """Words that seem to stand for the answer before. Only `certain` ones are replaced by it."""
 
     before: str
     words: str
     after: str
+    certain: bool = True
 
 
 def split_at_references(text: str, question: str, steps: int) -> Iterator[str | int]:
@@ -40,7 +44,8 @@ def split_at_references(text: str, question: str, steps: int) -> Iterator[str | 
     for found in _REFERENCE.finditer(text):
         in_question = [own for own in _REFERENCE.finditer(question) if own[0] == found[0]]
         quoted = any(_neighbours(own) & _neighbours(found) for own in in_question)
-        if not (quoted or (in_question and not 1 <= int(found[1]) <= steps)):
+        is_a_number = not 1 <= int(found[1]) <= steps and re.search(rf"\b{found[1]}\b", question)
+        if not (quoted or is_a_number):
             yield from (text[end : found.start()], int(found[1]))
             end = found.end()
     yield text[end:]
@@ -57,19 +62,29 @@ def _neighbours(found: re.Match[str]) -> set[tuple[str, str]]:
 def loose_reference(text: str, previous: str, question: str) -> Loose | None:
     """Words that the user's own question has, such as "this manual", point at no step."""
 
-    def cut(found: re.Match[str], suffix: str = "") -> Loose:
-        return Loose(text[: found.start()], found[0], suffix + text[found.end() :])
+    def cut(found: re.Match[str], group: str | int = 0) -> Loose:
+        return Loose(text[: found.start(group)], found[group], text[found.end(group) :])
 
     for found in _POINTER.finditer(text):
-        if found[0] not in question and not _BEFORE_RELATIVE.search(text[: found.start()]):
-            return cut(found)
+        noun = found["noun"]
+        points = _BEFORE_A_POINTER.fullmatch(found["before"] or "") or _STAND_IN_NOUNS.fullmatch(
+            noun
+        )
+        if points and not _NEVER_A_STEP.fullmatch(noun) and found["words"] not in question:
+            return cut(found, "words")
     asked_for = _ASKS_FOR.match(previous)
     if asked_for and (role := re.search(rf"\b{asked_for[1]}\b(?! of\b)", text)):
         return None if _NAME.search(text) else cut(role)
+
     pronoun = _PRONOUN.search(text)
     if pronoun is None or _NAME.search(text[: pronoun.start()]):
         return None
-    if pronoun[1] or pronoun[2]:
-        return cut(pronoun, "'s" if pronoun[2] else "")
-    # "It" may stand for nothing ("how long does it take"), so the wording is kept.
-    return Loose(f"{text} (", pronoun[0], ")")
+    loose = cut(pronoun)
+    if (
+        " ".join([*loose.before.split()[-1:], loose.words, *loose.after.split()[:1]]).rstrip("?")
+        in question
+    ):
+        return None
+    if pronoun[2]:
+        return loose._replace(after=f"'s{loose.after}")
+    return loose._replace(certain=bool(pronoun[1]))

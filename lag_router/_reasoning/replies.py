@@ -15,13 +15,17 @@ _MAX_ANSWER_CHARACTERS = 300
 _LABEL = re.compile(r"^(?:answer|question|standalone question|rewritten)\s*:\s*", re.IGNORECASE)
 # "None of the pumps" and "nonexempt" are answers, so only whole statements of ignorance count.
 _DOES_NOT_SAY = re.compile(
-    r"""unknown\W*$ | n/a\W*$ | not\ (?:mentioned|stated|specified|provided|found)\W*$
-      | (?:sorry,?\ )?i\ (?:don['’]t|do\ not)\ know
-      | .{0,40}\b(?:passages?|text|context|documents?)\ (?:provided\ )?(?:do(?:es)?\ ?n['’o]t)\b
-      | .{0,120}\b(?:not|no\ information)\b.{0,60}\bin\ the\ (?:\w+\ )?(?:passages?|text|context)\b
+    r"""(?:the\ answer\ is\ )?(?:unknown|n/a)(?:\W*$|[.,:;]) | .*\b(?-i:UNKNOWN)\b
+      | not\ (?:mentioned|stated|specified|provided|found)\W*$
+      | (?:sorry,?\ )?i\ (?:do\ ?n['’o]t\ know|can(?:no|['’])t\ (?:determine|find|tell|answer))
+      | (?:there\ is\ )?(?:no|not\ enough)\ (?:information|mention)\b
+      | .{0,40}\b(?:passages?|text|context|documents?)\ (?:provided\ )?do(?:es)?\ ?n['’o]t
+        \ (?:say|state|mention|specify|provide|contain|give|include|answer)
+      | .{0,120}\bnot\ (?:\w+\ ){1,2}in\ the\ (?:\w+\ )?(?:passages?|text|context)\b
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_CITATION = re.compile(r" ?\[\d{1,3}]")
 
 
 def as_text(reply: Any) -> str:
@@ -48,7 +52,7 @@ def first_line(reply: str) -> str:
 
 
 def step_answer(reply: str) -> str | None:
-    answer = first_line(reply)[:_MAX_ANSWER_CHARACTERS]
+    answer = _CITATION.sub("", first_line(reply)[:_MAX_ANSWER_CHARACTERS]).strip()
     return None if _DOES_NOT_SAY.match(answer) else answer.removesuffix(".") or None
 
 
@@ -56,7 +60,7 @@ def as_passages(found: Any) -> tuple[Passage, ...]:
     if isinstance(found, Iterable) and not isinstance(found, str | bytes | Mapping):
         items = [Passage(p) if isinstance(p, str) else p for p in islice(found, MAX_PASSAGES)]
         if all(isinstance(item, Passage) for item in items):
-            return tuple(passage for passage in items if passage.text.strip())
+            return tuple(items)
         found = next(item for item in items if not isinstance(item, Passage))
     raise InputError(
         f"The retriever gave {type(found).__name__}. It should return a list of "

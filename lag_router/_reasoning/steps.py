@@ -184,7 +184,9 @@ class Decomposition:
         for task in self._plan:
             if task.children and task.is_ready:
                 *others, last = task.children
-                if all(any(other in child.needs for child in task.children) for other in others):
+                if all(
+                    any(other in child.waits_for for child in task.children) for other in others
+                ):
                     task.step = last.step
                 else:
                     passages = best_first(c.step.passages for c in task.children if c.step)

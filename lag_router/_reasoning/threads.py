@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextvars import Context, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -33,19 +33,24 @@ def on_thread(work: Callable[[], T], context: Context | None = None) -> Future[T
 def on_loop(awaitable: Awaitable[T]) -> Future[T]:
     """Await from sync code. One loop serves every call, as async clients bind to their first."""
 
+    depth = _depth.get()
+
     async def wait() -> T:
+        _depth.set(depth + 1)
         return await awaitable
 
     with _starting:
-        loop = _loop_of(os.getpid())
+        loop = _loop_of(os.getpid(), depth)
     return asyncio.run_coroutine_threadsafe(wait(), loop)
 
 
 _starting = threading.Lock()
+# A coroutine that calls a sync Pipeline blocks its own loop, so that Pipeline needs another.
+_depth = ContextVar("depth", default=0)
 
 
 @cache
-def _loop_of(_process: int) -> Any:
+def _loop_of(_process: int, _nesting: int) -> Any:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="lag-router-loop", daemon=True).start()
     return loop

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from lag_router._errors import InputError, as_list
-from lag_router._routing import small_talk
+from lag_router._routing import asking, small_talk
 from lag_router._text import clip
 from lag_router._types import Content, History
 
@@ -68,6 +68,13 @@ class Conversation:
     def is_small_talk(self) -> bool:
         return small_talk.is_small_talk(self.text)
 
+    @property
+    def answers_the_assistant(self) -> bool:
+        """Whether small talk here is really a yes to an offer, or a no to a question."""
+        return bool(self.accepted_offer) or (
+            small_talk.could_be_an_answer(self.text) and asking.asks_back(self.last_reply)
+        )
+
     @cached_property
     def has_referent(self) -> bool:
         """Whether an attachment or an earlier turn can settle what the message leaves open."""
@@ -86,7 +93,7 @@ class Conversation:
     def accepted_offer(self) -> str | None:
         """The assistant's question or offer, if all that the message says is yes to it."""
         accepts = self.is_small_talk and small_talk.says_yes(self.text)
-        return small_talk.offer_in(self.last_reply) if accepts else None
+        return asking.offer_in(self.last_reply) if accepts else None
 
     @cached_property
     def previous(self) -> "Conversation | None":

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from lag_router._config import Config
-from lag_router._routing.asking import asks_back, picked_option
+from lag_router._routing.asking import asks_back, may_want_more, picked_option
 from lag_router._routing.conversation import Conversation
 from lag_router._scoring.heuristics import find_cues
 from lag_router._scoring.scorer import Measurement
@@ -25,6 +25,7 @@ class Meaning(NamedTuple):
     text: str  # what to score and search for
     relation: Literal["clarified", "accepted_offer", "follow_up"] | None = None
     leans_on_history: bool = False
+    must_search: bool = False
 
 
 def decide(
@@ -35,10 +36,10 @@ def decide(
         return Decision(route=force, reason="The application chose this route.")
     if not conversation.text:
         return Decision(route="clarify", reason="The message has no text.")
-    if conversation.is_small_talk and not conversation.accepted_offer:
+    if conversation.is_small_talk and not conversation.answers_the_assistant:
         return Decision(route="direct", reason="It is small talk, or about the assistant.")
 
-    text, relation, _ = in_context(conversation, measure, config)
+    text, relation, _, must_search = in_context(conversation, measure, config)
     measured = measure(text)
     raw = measured.raw._replace(ambiguity=0.0) if conversation.has_referent else measured.raw
     complexity, tau, limits = config.weigh(raw), config.schedule(0), config.routing
@@ -56,7 +57,7 @@ def decide(
         return to("retrieve", f"{cause}, so one look-up is the safe choice.")
     if raw.ambiguity >= limits.clarify_at and not settled:
         return to("clarify", f"It is too unclear to search for (ambiguity {raw.ambiguity:.2f}).")
-    if raw.depth < limits.direct_below and relation != "accepted_offer":
+    if raw.depth < limits.direct_below and not must_search:
         return to("direct", f"It needs no look-up (depth {raw.depth:.2f}).")
     if complexity.total > tau:
         return to(
@@ -72,9 +73,11 @@ def in_context(conversation: Conversation, measure: Measure, config: Config) -> 
     previous, offer, text = conversation.previous, conversation.accepted_offer, conversation.text
     if previous and _was_clarified(previous, conversation.last_reply, measure, config):
         reply = offer or picked_option(text, conversation.last_reply) or text
-        return Meaning(f"{previous.text}\n{reply}".strip(), "clarified", previous.has_topic)
+        joined = f"{previous.text}\n{reply}".strip()
+        must_search = measure(reply).raw.depth >= config.routing.direct_below
+        return Meaning(joined, "clarified", previous.has_topic, must_search)
     if offer:
-        return Meaning(offer, "accepted_offer", leans_on_history=True)
+        return Meaning(offer, "accepted_offer", leans_on_history=True, must_search=True)
     if conversation.has_topic and _is_incomplete(text, measure(text)):
         return Meaning(text, "follow_up", leans_on_history=True)
     return Meaning(text)
@@ -82,13 +85,14 @@ def in_context(conversation: Conversation, measure: Measure, config: Config) -> 
 
 def _was_clarified(previous: Conversation, reply: str, measure: Measure, config: Config) -> bool:
     """No marker is needed, so this works when the application wrote the question."""
-    if previous.is_small_talk:
+    if previous.is_small_talk or not may_want_more(reply):
         return False
-    if not previous.text or asks_back(reply):
-        return True
-    if previous.has_referent or "clarify" in config.routing.disabled:
-        return False
-    return decide(Conversation(previous.message), measure, config).route == "clarify"
+    could_have_asked = not previous.has_referent and "clarify" not in config.routing.disabled
+    if not (previous.text and (could_have_asked or asks_back(reply))):
+        return not previous.text
+    route = decide(Conversation(previous.message), measure, config).route
+    # After a writing task, a lone question is likely to be the piece of writing itself.
+    return route != "direct" if asks_back(reply) else route == "clarify"
 
 
 def _is_incomplete(text: str, measured: Measurement) -> bool:

@@ -89,7 +89,7 @@ class Router:
         """A forced route skips the policy, but its search still needs the history read."""
         measure = self._measurer()
         decision = self._decide(conversation, force, measure)
-        if decision.route == "direct":
+        if decision.route == "direct" or not conversation.text:
             return decision, Meaning(conversation.text)
         return decision, in_context(conversation, measure, self.config)
 

@@ -1,4 +1,4 @@
-"""Messages that are wholly small talk, and what an assistant's turn offers or merely says."""
+"""Messages that are wholly small talk, and the manners in an assistant's turn."""
 
 import re
 
@@ -7,7 +7,7 @@ MAX_CHARACTERS = 80
 
 _YES = r"""
     y(?:es+|eah?|ep|up)? | sure(?:\ thing)? | absolutely | definitely | of\ course | certainly
-  | go\ (?:ahead|on|for\ it) | please(?:\ do)? | do\ (?:it|that|so) | why\ not | correct
+  | go\ (?:ahead|on|for\ it) | please(?:\ do)? | do\ (?:it|that|so) | correct
   | (?:that|it)(?:\ would|d)\ (?:be\ (?:great|good|helpful|nice|useful)|help) | id\ like\ that
 """
 _ASSENT = r"""
@@ -46,11 +46,17 @@ _PLEASANTRY = re.compile(
         (?:how|what)\ (?:else\ )?(?:can|may)\ i | what\ (?:would|do)\ you\ (?:like|need|want)
       | (?:here|happy|glad|ready)\ to\ (?:help|assist) | anything\ else | ask\ me | my\ name\ is
       | (?:youre|you\ are)\ welcome | ^welcome | my\ pleasure | whats\ on\ your\ mind
+      | (?:other|more|further|any)\ questions | does\ (?:that|this)\ (?:help|make\ sense|answer)
+      | is\ there\ (?:some|any)thing | (?:can|may)\ i\ (?:help|assist) | hope\ (?:that|this)\ helps
       | ^(?:im|i\ am)\ (?:\w+\ ){0,4}(?:assistant|bot|model|ai)
     )\b""",
     re.VERBOSE,
 )
-_OFFER = re.compile(r"\b(?:i can|i could|let me know if|if you(?:d| would)? (?:like|want))\b")
+_LOOKS_UP = re.compile(r"\b(?:look|search|check|find|pull|fetch|compare)\b")
+_OFFER = re.compile(
+    r"\b(?:i can|i could|shall i|should i|let me know if"
+    r"|(?:if you(?:d| would)?|would you) (?:like|want))\b"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
@@ -62,6 +68,7 @@ _PHRASE = _whole_words(
     "|".join((_ABOUT_THE_ASSISTANT, _GREETING, _THANKS, _CLOSING, _YES, _ASSENT))
 )
 _SAYS_YES, _ASSENTS = _whole_words(_YES), _whole_words(_ASSENT)
+_SHORT_ANSWER = re.compile(r"no(?:pe)?|nah|not really|morning|afternoon|evening")
 _DECLINES, _THANKS_US = _whole_words(_CLOSING), _whole_words(_THANKS)
 
 
@@ -82,21 +89,24 @@ def says_yes(small_talk: str) -> bool:
     return bool(_SAYS_YES.search(words) or (_ASSENTS.search(words) and not closes))
 
 
+def could_be_an_answer(small_talk: str) -> bool:
+    return says_yes(small_talk) or bool(_SHORT_ANSWER.fullmatch(_plain(small_talk)))
+
+
 def substance(reply: str) -> list[str]:
     """The sentences of an assistant's turn that are more than manners."""
     return [
-        sentence
-        for sentence in _SENTENCE_END.split(reply)
-        if (words := _plain(sentence)) and not (is_small_talk(words) or _PLEASANTRY.search(words))
+        sentence for sentence in _SENTENCE_END.split(reply) if _is_substantial(_plain(sentence))
     ]
 
 
-def offer_in(reply: str) -> str | None:
-    """What an assistant's turn ends by asking or offering."""
-    for sentence in reversed(substance(reply)[-2:]):
-        if "?" in sentence or _OFFER.search(_plain(sentence)):
-            return sentence
-    return None
+def is_offer(sentence: str) -> bool:
+    return "?" in sentence or bool(_OFFER.search(_plain(sentence)))
+
+
+def _is_substantial(words: str) -> bool:
+    is_pleasantry = _PLEASANTRY.search(words) and not _LOOKS_UP.search(words)
+    return bool(words) and not (is_pleasantry or is_small_talk(words))
 
 
 def _plain(text: str) -> str:
