@@ -16,10 +16,14 @@ def main() -> None:
         decisions = Router().route_batch(
             [r["text"] for r in rows], [r.get("history") for r in rows]
         )
-        return [row | {"chosen": d.route} for row, d in zip(rows, decisions, strict=True)]
+        return [
+            row | {"chosen": d.route, "flags": d.flags}
+            for row, d in zip(rows, decisions, strict=True)
+        ]
 
     workplace = routed("workplace")
     alone = [row for row in workplace if not row.get("history")]
+    follow_ups = [row for row in routed("mtrag") if row.get("history")]
     figures = {
         "workplace, macro-F1": macro_f1(alone),
         "workplace, look-ups sent to direct": sent(alone, SEARCHES, ("direct",)),
@@ -30,9 +34,9 @@ def main() -> None:
         "mintaka, macro-F1": macro_f1(routed("mintaka")),
         "hint3, look-ups sent to direct": sent(routed("hint3"), SEARCHES, ("direct",)),
         "hint3, look-ups sent to clarify": sent(routed("hint3"), SEARCHES, ("clarify",)),
-        "mtrag, follow-ups not searched": sent(
-            [row for row in routed("mtrag") if row.get("history")], SEARCHES, ("direct", "clarify")
-        ),
+        "mtrag, follow-ups not searched": sent(follow_ups, SEARCHES, ("direct", "clarify")),
+        "mtrag, has a rewrite: flagged": flagged(follow_ups, rewritten=True),
+        "mtrag, has none: flagged": flagged(follow_ups, rewritten=False),
         "xquad, other languages not searched": sent(routed("xquad"), ROUTES, ("direct", "clarify")),
         "ambignq, ambiguous sent to clarify": sent(routed("ambignq"), ("clarify",), ("clarify",)),
         "clamber, ambiguous sent to clarify": sent(routed("clamber"), ("clarify",), ("clarify",)),
@@ -52,6 +56,11 @@ def macro_f1(rows: list[Row]) -> str:
         wanted, chosen, statistic=lambda a, b: f1_score(a, b, labels=classes, average="macro")
     )
     return f"{figure}, n = {len(rows)}"
+
+
+def flagged(rows: list[Row], rewritten: bool) -> str:
+    kept = [row for row in rows if (row.get("rewrite", row["text"]) != row["text"]) == rewritten]
+    return share([bool({"follow_up", "clarified"} & set(row["flags"])) for row in kept])
 
 
 def sent(rows: list[Row], labelled: tuple[str, ...], to: tuple[str, ...]) -> str:

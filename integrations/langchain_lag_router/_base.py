@@ -3,9 +3,9 @@
 import asyncio
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from langchain_core.runnables import (
     ConfigurableFieldSpec,
@@ -27,18 +27,32 @@ from langchain_lag_router._settings import PER_CALL, force_in
 Output = TypeVar("Output")
 
 
-class RoutedRunnable(RunnableSerializable[Any, Output]):
-    # Without "forbid", a misspelt branch would be dropped in silence.
-    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+# Without "forbid", a misspelt branch would be dropped in silence.
+STRICT = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+
+
+class HasRouter(BaseModel):
+    """List it first among a class's bases, so that it can reword their validation errors."""
+
+    model_config = STRICT
 
     router: Router = None  # type: ignore[assignment]
+
+    def __init__(self, *, router: Router | None = None, **fields: Any) -> None:
+        try:
+            super().__init__(router=router_or_default(router), **fields)
+        except ValidationError as error:
+            problems = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
+            takes = ", ".join(type(self).model_fields)
+            raise InputError(f"{type(self).__name__}: {problems}. It takes {takes}.") from None
+
+
+class RoutedRunnable(HasRouter, RunnableSerializable[Any, Output], Generic[Output]):
+    model_config = STRICT
+
     force: Route | None = None
     key: str | None = None
     """Where a dict input holds the message, if not under one of the usual keys."""
-
-    def __init__(self, *, router: Router | None = None, **fields: Any) -> None:
-        with clear_errors(type(self)):
-            super().__init__(router=router_or_default(router), **fields)  # type: ignore[call-arg]
 
     @property
     def config_specs(self) -> list[ConfigurableFieldSpec]:
@@ -106,16 +120,6 @@ def specs_of(owner: BaseModel) -> list[ConfigurableFieldSpec]:
     """Ours, and those of the Runnables that it holds."""
     held = [value for _, value in owner if isinstance(value, Runnable)]
     return get_unique_config_specs([*PER_CALL, *(s for each in held for s in each.config_specs)])
-
-
-@contextmanager
-def clear_errors(owner: type[BaseModel]) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        problems = "; ".join(f"{detail['loc'][0]}: {detail['msg']}" for detail in error.errors())
-        takes = ", ".join(owner.model_fields)
-        raise InputError(f"{owner.__name__}: {problems}. It takes {takes}.") from None
 
 
 async def _only(item: Any) -> AsyncIterator[Any]:

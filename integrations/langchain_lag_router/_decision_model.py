@@ -3,34 +3,27 @@
 from typing import Any
 
 from langchain_core.decisions import BaseDecisionModel, Choice, ChoiceAnswer, ClassifierResponse
-from pydantic import ConfigDict
 
-from lag_router import ROUTES, Router
+from lag_router import ROUTES
 from lag_router._errors import InputError
-from lag_router._routing.router import router_or_default
-from langchain_lag_router._base import clear_errors
+from langchain_lag_router._base import STRICT, HasRouter
 from langchain_lag_router._inputs import read_input
 
 
-class LagDecisionModel(BaseDecisionModel):
+class LagDecisionModel(HasRouter, BaseDecisionModel):
     """Name each route's choice: `LagDecisionModel(retrieve="fast", decompose="powerful")`.
 
     A route with no name takes the choice named after it, or else that of `retrieve`. It reads
     neither criteria nor instructions, and its one choice always has probability 1.
     """
 
-    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+    model_config = STRICT
 
     model: str = "lag-router"
-    router: Router = None  # type: ignore[assignment]
     direct: str | None = None
     retrieve: str = "retrieve"
     decompose: str | None = None
     clarify: str | None = None
-
-    def __init__(self, *, router: Router | None = None, **fields: Any) -> None:
-        with clear_errors(type(self)):
-            super().__init__(router=router_or_default(router), **fields)  # type: ignore[call-arg]
 
     @property
     def _provider(self) -> str:

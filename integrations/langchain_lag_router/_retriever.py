@@ -11,33 +11,26 @@ from langchain_core.runnables import (
     ensure_config,
     patch_config,
 )
-from pydantic import ConfigDict
 
 from lag_router import Answer, Router
 from lag_router._reasoning.answer import originals, steps_behind
-from lag_router._routing.router import router_or_default
 from lag_router._types import Route
-from langchain_lag_router._base import clear_errors, specs_of
+from langchain_lag_router._base import STRICT, HasRouter, specs_of
 from langchain_lag_router._bridge import Bridge, Parts
 from langchain_lag_router._inputs import read_input
 from langchain_lag_router._settings import annotate, force_in
 
 
-class LagRetriever(BaseRetriever, Parts):
+class LagRetriever(HasRouter, BaseRetriever, Parts):
     """Returns the user's own Documents. One that a step found has `metadata["lag_steps"]`.
 
     It returns none for a `direct` message. It can't ask back, so it searches for an unclear one.
     """
 
-    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+    model_config = STRICT
 
-    router: Router = None  # type: ignore[assignment]
     force: Route | None = None
     key: str | None = None
-
-    def __init__(self, *, router: Router | None = None, **fields: Any) -> None:
-        with clear_errors(type(self)):
-            super().__init__(router=router_or_default(router), **fields)  # type: ignore[call-arg]
 
     @property
     def config_specs(self) -> list[ConfigurableFieldSpec]:

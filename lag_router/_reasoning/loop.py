@@ -10,7 +10,7 @@ from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Write
 from lag_router._reasoning.run import DeadlineError, Run
 from lag_router._reasoning.steps import Decomposition, Evidence
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.policy import Meaning
+from lag_router._routing.meaning import Meaning
 from lag_router._text import clip
 from lag_router._types import Decision, Route
 

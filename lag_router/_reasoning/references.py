@@ -66,10 +66,8 @@ def loose_reference(text: str, previous: str, question: str) -> Loose | None:
         return Loose(text[: found.start(group)], found[group], text[found.end(group) :])
 
     for found in _POINTER.finditer(text):
-        noun = found["noun"]
-        points = _BEFORE_A_POINTER.fullmatch(found["before"] or "") or _STAND_IN_NOUNS.fullmatch(
-            noun
-        )
+        before, noun = found["before"] or "", found["noun"]
+        points = _BEFORE_A_POINTER.fullmatch(before) or _STAND_IN_NOUNS.fullmatch(noun)
         if points and not _NEVER_A_STEP.fullmatch(noun) and found["words"] not in question:
             return cut(found, "words")
     asked_for = _ASKS_FOR.match(previous)
@@ -80,10 +78,8 @@ def loose_reference(text: str, previous: str, question: str) -> Loose | None:
     if pronoun is None or _NAME.search(text[: pronoun.start()]):
         return None
     loose = cut(pronoun)
-    if (
-        " ".join([*loose.before.split()[-1:], loose.words, *loose.after.split()[:1]]).rstrip("?")
-        in question
-    ):
+    phrase = " ".join([*loose.before.split()[-1:], loose.words, *loose.after.split()[:1]])
+    if phrase.rstrip("?") in question:
         return None
     if pronoun[2]:
         return loose._replace(after=f"'s{loose.after}")

@@ -10,7 +10,8 @@ from lag_router._config import Config
 from lag_router._config.sources import merge
 from lag_router._errors import InputError, as_list
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.policy import Meaning, Measure, decide, fall_back, in_context
+from lag_router._routing.meaning import Meaning, Measure, in_context
+from lag_router._routing.policy import decide, fall_back
 from lag_router._scoring.scorer import Measurement, Scorer
 from lag_router._types import ROUTES, Content, Decision, History, Provider, Route
 
@@ -91,7 +92,7 @@ class Router:
         decision = self._decide(conversation, force, measure)
         if decision.route == "direct" or not conversation.text:
             return decision, Meaning(conversation.text)
-        return decision, in_context(conversation, measure, self.config)
+        return decision, in_context(conversation, measure, self.config.routing)
 
     def _primed(self, conversations: Iterable[Conversation]) -> "Router":
         """A copy that has already scored these messages, in one go."""

@@ -1,0 +1,63 @@
+"""What a message asks for, given the turns before it."""
+
+import re
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from lag_router._config.sections import Routing
+from lag_router._routing.asking import asks_back, may_want_more, picked_option
+from lag_router._routing.conversation import Conversation
+from lag_router._scoring.heuristics import find_cues
+from lag_router._scoring.scorer import Measurement
+
+Measure = Callable[[str], Measurement]
+
+_INCOMPLETE_AT = 0.1
+_CONTINUES = re.compile(r"(?:and|but|or|so|also|same|(?:what|how) about)\b", re.IGNORECASE)
+
+
+class Meaning(NamedTuple):
+    text: str  # what to score and search for
+    relation: Literal["clarified", "accepted_offer", "follow_up"] | None = None
+    leans_on_history: bool = False
+    must_search: bool = False
+
+
+def in_context(conversation: Conversation, measure: Measure, limits: Routing) -> Meaning:
+    previous, offer, text = conversation.previous, conversation.accepted_offer, conversation.text
+    if previous and _was_clarified(previous, conversation.last_reply, measure, limits):
+        reply = offer or picked_option(text, conversation.last_reply) or text
+        joined = f"{previous.text}\n{reply}".strip()
+        must_search = measure(reply).raw.depth >= limits.direct_below
+        return Meaning(joined, "clarified", previous.has_topic, must_search)
+    if offer:
+        return Meaning(offer, "accepted_offer", leans_on_history=True, must_search=True)
+    if conversation.has_topic and _is_incomplete(text, measure(text)):
+        return Meaning(text, "follow_up", leans_on_history=True)
+    return Meaning(text)
+
+
+def _was_clarified(previous: Conversation, reply: str, measure: Measure, limits: Routing) -> bool:
+    """No marker is needed, so this works when the application wrote the question."""
+    if previous.is_small_talk or not may_want_more(reply):
+        return False
+    if not previous.text:
+        return True
+    if asks_back(reply):
+        # After a writing task, a lone question is likely to be the piece of writing itself.
+        raw = measure(previous.text).raw
+        return raw.depth >= limits.direct_below or raw.ambiguity >= limits.clarify_at
+    if previous.has_referent or "clarify" in limits.disabled:
+        return False
+    measured = measure(previous.text)
+    return measured.raw.ambiguity >= limits.clarify_at and not measured.is_guess
+
+
+def _is_incomplete(text: str, measured: Measurement) -> bool:
+    """A needless rewrite costs one short call, and a missed one the answer, so the bar is low."""
+    return (
+        measured.is_guess
+        or measured.raw.ambiguity >= _INCOMPLETE_AT
+        or bool(_CONTINUES.match(text))
+        or any(cue.kind == "loose_pronoun" for cue in find_cues(text))
+    )
