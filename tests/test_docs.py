@@ -22,7 +22,9 @@ def blocks(page):
     return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_a_pages_code_runs_and_its_own_assertions_hold(page):
     nodes = [TextNode(text=text) for text in CORPUS.values()]
     index = VectorStoreIndex(nodes, embed_model=MockEmbedding(embed_dim=2))
