@@ -1,6 +1,7 @@
 """Run the four switched applications against a real LLM, vector store and embedder.
 
-It needs the `all` extra and examples/requirements-llm.txt.
+It needs the `all` extra and examples/requirements-llm.txt. The agent searches only if the server
+supports tool calls.
 """
 
 import argparse
