@@ -47,8 +47,8 @@ class HasRouter(BaseModel):
             raise InputError(f"{type(self).__name__}: {problems}. It takes {takes}.") from None
 
 
-class RoutedRunnable(HasRouter, RunnableSerializable[Any, Output], Generic[Output]):
-    model_config = STRICT
+class RoutesItsInput(HasRouter):
+    """The fields of a Runnable that finds a message in its input, a retriever included."""
 
     force: Route | None = None
     key: str | None = None
@@ -56,7 +56,18 @@ class RoutedRunnable(HasRouter, RunnableSerializable[Any, Output], Generic[Outpu
 
     @property
     def config_specs(self) -> list[ConfigurableFieldSpec]:
-        return specs_of(self)
+        """Ours, and those of the Runnables that it holds."""
+        held = [value for _, value in self if isinstance(value, Runnable)]
+        specs = [spec for each in held for spec in each.config_specs]
+        return get_unique_config_specs([*PER_CALL, *specs])
+
+    def _arguments(self, input: Any, config: RunnableConfig) -> tuple[Any, Any, Route | None]:
+        """The message, its history and the forced route."""
+        return *read_input(input, self.key), force_in(config, self.force)
+
+
+class RoutedRunnable(RoutesItsInput, RunnableSerializable[Any, Output], Generic[Output]):
+    model_config = STRICT
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
         return self._call_with_config(partial(self._run, **kwargs), input, config)
@@ -110,16 +121,6 @@ class RoutedRunnable(HasRouter, RunnableSerializable[Any, Output], Generic[Outpu
             with suppress(InputError):  # it raises again in its own run, where it fails alone
                 conversations.append(Conversation.read(read_input(each, self.key).message))
         return self.model_copy(update={"router": self.router._primed(conversations)})
-
-    def _arguments(self, input: Any, config: RunnableConfig) -> tuple[Any, Any, Route | None]:
-        """The message, its history and the forced route."""
-        return *read_input(input, self.key), force_in(config, self.force)
-
-
-def specs_of(owner: BaseModel) -> list[ConfigurableFieldSpec]:
-    """Ours, and those of the Runnables that it holds."""
-    held = [value for _, value in owner if isinstance(value, Runnable)]
-    return get_unique_config_specs([*PER_CALL, *(s for each in held for s in each.config_specs)])
 
 
 async def _only(item: Any) -> AsyncIterator[Any]:

@@ -110,7 +110,8 @@ def _newest_first(items: Sequence[Any]) -> Iterator[dict[str, Any]]:
 
 
 def _role(message: BaseMessage) -> str:
-    kinds = {part.get("type") for part in message.content if isinstance(part, dict)}
+    parts = [] if isinstance(message.content, str) else message.content
+    kinds = {part.get("type") for part in parts if isinstance(part, dict)}
     if kinds == {"tool_result"}:  # Anthropic's format sends these as the user's
         return "tool"
     if isinstance(message, ChatMessage):

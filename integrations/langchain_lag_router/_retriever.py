@@ -5,7 +5,6 @@ from typing import Any
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import (
-    ConfigurableFieldSpec,
     RunnableConfig,
     RunnableLambda,
     ensure_config,
@@ -14,27 +13,18 @@ from langchain_core.runnables import (
 
 from lag_router import Answer, Router
 from lag_router._reasoning.answer import originals, steps_behind
-from lag_router._types import Route
-from langchain_lag_router._base import STRICT, HasRouter, specs_of
+from langchain_lag_router._base import STRICT, RoutesItsInput
 from langchain_lag_router._bridge import Bridge, Parts
-from langchain_lag_router._inputs import read_input
-from langchain_lag_router._settings import annotate, force_in
+from langchain_lag_router._settings import annotate
 
 
-class LagRetriever(HasRouter, BaseRetriever, Parts):
+class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
     """Returns the user's own Documents. One that a step found has `metadata["lag_steps"]`.
 
     It returns none for a `direct` message. It can't ask back, so it searches for an unclear one.
     """
 
     model_config = STRICT
-
-    force: Route | None = None
-    key: str | None = None
-
-    @property
-    def config_specs(self) -> list[ConfigurableFieldSpec]:
-        return specs_of(self)
 
     # BaseRetriever keeps the config from its subclasses, but every search must get it.
     def invoke(
@@ -72,8 +62,8 @@ class LagRetriever(HasRouter, BaseRetriever, Parts):
         return self.router._without("clarify")
 
     def _arguments(self, query: Any, config: RunnableConfig) -> tuple[Any, Any, Any]:
-        force = force_in(config, self.force)
-        return *read_input(query, self.key), "retrieve" if force == "clarify" else force
+        message, history, force = super()._arguments(query, config)
+        return message, history, "retrieve" if force == "clarify" else force
 
 
 def _documents(answer: Answer) -> list[Document]:

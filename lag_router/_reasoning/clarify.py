@@ -10,7 +10,7 @@ from lag_router._reasoning.requests import Flow
 from lag_router._reasoning.rivals import claimed_rivals, evident_rivals, words_in
 from lag_router._reasoning.run import Run
 from lag_router._routing.asking import options_in
-from lag_router._scoring.heuristics import find_cues
+from lag_router._scoring.heuristics import find_cues, has_loose_pronoun
 
 _WHICH = "Which one do you mean?"
 _MAX_OPTIONS = 5
@@ -36,8 +36,7 @@ def ask_back(run: Run, question: str) -> Flow[Clarification]:
         return plain
 
     # No search can tell what "it" was, and its results would only mislead.
-    points_at_nothing = any(cue.kind == "loose_pronoun" for cue in find_cues(question))
-    passages = () if points_at_nothing else (yield from run.search(question)).passages
+    passages = () if has_loose_pronoun(question) else (yield from run.search(question)).passages
     reply = ""
     try:
         if run.has("clarify"):

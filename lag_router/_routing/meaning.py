@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from lag_router._config.sections import Routing
 from lag_router._routing.asking import asks_back, may_want_more, picked_option
 from lag_router._routing.conversation import Conversation
-from lag_router._scoring.heuristics import find_cues
+from lag_router._scoring.heuristics import has_loose_pronoun
 from lag_router._scoring.scorer import Measurement
 
 Measure = Callable[[str], Measurement]
@@ -59,5 +59,5 @@ def _is_incomplete(text: str, measured: Measurement) -> bool:
         measured.is_guess
         or measured.raw.ambiguity >= _INCOMPLETE_AT
         or bool(_CONTINUES.match(text))
-        or any(cue.kind == "loose_pronoun" for cue in find_cues(text))
+        or has_loose_pronoun(text)
     )

@@ -93,6 +93,10 @@ def _cues(tokens: list[str]) -> Iterator[Cue]:
         opens_sentence = token in {".", "?", "!"}
 
 
+def has_loose_pronoun(message: str) -> bool:
+    return any(cue.kind == "loose_pronoun" for cue in find_cues(message))
+
+
 def heuristic_depth(message: str) -> float:
     """Guess the look-ups needed: at least one, since cues can't show that none is."""
     return min(1 + sum(_LOOK_UPS.get(cue.kind, 0) for cue in find_cues(message)), _MAX_DEPTH)
