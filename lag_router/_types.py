@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
+from lag_router import _html
+
 Route = Literal["direct", "retrieve", "decompose", "clarify"]
 ROUTES: tuple[Route, ...] = get_args(Route)
 
@@ -51,3 +53,6 @@ class Decision(BaseModel):
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON types, which `Decision.model_validate` reads back."""
         return self.model_dump(mode="json")
+
+    def _repr_html_(self) -> str:
+        return _html.decision(self.to_dict())

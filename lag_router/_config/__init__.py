@@ -1,7 +1,6 @@
 """Every setting, with the defaults that were fitted to the shipped model."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 
 from lag_router._config import problems, sections, sources
+from lag_router._config.model import ModelFiles, warn_if_unsuited
 from lag_router._errors import ConfigError
 from lag_router._manifest import shipped_manifest
 from lag_router._types import Complexity, Signals
@@ -25,7 +25,7 @@ class Config(sections.Section):
     halting: sections.Halting = sections.Halting()
     reasoning: sections.Reasoning = sections.Reasoning()
     budget: sections.Budget = sections.Budget()
-    model: sections.ModelFiles = sections.ModelFiles()
+    model: ModelFiles = ModelFiles()
 
     def __init__(self, /, **settings: Any) -> None:
         by_signal = settings | {"sigma": _sigma_by_signal(settings.get("sigma", {}))}
@@ -49,15 +49,7 @@ class Config(sections.Section):
         except ConfigError as error:
             raise ConfigError(f"{error} Read from: {', '.join(layers) or 'arguments'}.") from None
 
-        load, tau = config.weigh(shipped_manifest().one_look_up).total, config.schedule(0)
-        if load > tau:
-            warnings.warn(
-                f"With these settings a plain one-look-up message has a load of {load:.2f}, above "
-                f"τ = {tau:.2f}, so most messages will be decomposed. Remove [sigma], [weights] "
-                "and [schedule] to use the fitted ones, or calibrate them on your own messages "
-                "(docs/settings.md#calibrate).",
-                stacklevel=2,
-            )
+        warn_if_unsuited(config.model, config.weigh, config.schedule(0))
         return config
 
     def weigh(self, raw: Signals) -> Complexity:

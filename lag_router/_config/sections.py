@@ -1,7 +1,6 @@
 """The sections of a Config. docs/settings.md describes each key."""
 
 import math
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -49,7 +48,7 @@ class ZScore(Section):
     std: Positive
 
     def __call__(self, raw: float) -> float:
-        return _logistic((raw - self.mean) / self.std)
+        return logistic((raw - self.mean) / self.std)
 
 
 class Robust(Section):
@@ -58,10 +57,10 @@ class Robust(Section):
     mad: Positive
 
     def __call__(self, raw: float) -> float:
-        return _logistic((raw - self.median) / (self.mad * _MAD_TO_STD))
+        return logistic((raw - self.median) / (self.mad * _MAD_TO_STD))
 
 
-def _logistic(z: float) -> float:
+def logistic(z: float) -> float:
     return 0.5 + math.tanh(z / 2) / 2  # the usual form overflows far from zero
 
 
@@ -133,7 +132,3 @@ class Budget(Section):
     history: Characters = 4000
     passages: Characters = 12000
     query: Characters = 1000
-
-
-class ModelFiles(Section):
-    path: Path | None = None

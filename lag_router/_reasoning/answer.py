@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
+from lag_router import _html
 from lag_router._errors import InputError
 from lag_router._types import Decision
 
@@ -90,6 +91,9 @@ class Answer:
             "clarification": asked and {"question": asked.question, "options": [*asked.options]},
             "flags": list(self.flags),
         }
+
+    def _repr_html_(self) -> str:
+        return _html.answer(self.to_dict())
 
 
 def outcome_fields(answer: Answer) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 import math
 import os
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from lag_router._config.sections import logistic
 from lag_router._manifest import Manifest
 from lag_router._scoring.tokens import Tokenizer
 from lag_router._types import Signals
@@ -22,6 +24,21 @@ class Prediction(NamedTuple):
     truncated: bool
 
 
+class Reading(NamedTuple):
+    """What the network makes of one message."""
+
+    scope: float
+    # Four of P(n > k | n > k - 1) for n look-ups, then "unclear", then "not English".
+    logits: Sequence[float]
+    features: Any  # the vector that the logits are a linear function of
+    truncated: bool
+
+    def prediction(self) -> Prediction:
+        *steps, ambiguity, foreign = map(logistic, self.logits)
+        depth = sum(accumulate(steps, mul))  # the expected look-ups are Σ P(n > k)
+        return Prediction(Signals(self.scope, depth, ambiguity), foreign, self.truncated)
+
+
 class Model:
     def __init__(self, folder: Path) -> None:
         # ONNX Runtime's official builds report usage over the network unless this is set first.
@@ -29,6 +46,7 @@ class Model:
         import onnxruntime
 
         manifest = Manifest.read(folder)
+        self.digest = manifest.sha256.get("model.onnx", "")
         self.tokenizer = Tokenizer(manifest.verified(folder / "tokenizer.json").decode())
         options = onnxruntime.SessionOptions()
         # A message is too small to share out, and a thread pool doesn't survive a fork.
@@ -38,33 +56,23 @@ class Model:
         )
 
     def predict(self, texts: Sequence[str]) -> list[Prediction]:
+        return [reading.prediction() for reading in self.read(texts)]
+
+    def read(self, texts: Sequence[str]) -> list[Reading]:
         """Only texts of equal length share a run, so no padding can change a score."""
         tokens = [self.tokenizer.encode(text) for text in texts]
         by_length = defaultdict(list)
         for position, (ids, _) in enumerate(tokens):
             by_length[len(ids)].append(position)
 
-        predictions = {}
+        readings = {}
         for length, positions in by_length.items():
             size = _TOKENS_PER_RUN // length
             for start in range(0, len(positions), size):
                 run = positions[start : start + size]
-                (rows,) = self._session.run(None, {"ids": [tokens[at].ids for at in run]})
+                rows, features = self._session.run(None, {"ids": [tokens[at].ids for at in run]})
                 if not math.isfinite(rows.sum()):
                     raise ArithmeticError("The model's output is not finite.")
-                for at, (*signals, foreign) in zip(run, rows.tolist(), strict=True):
-                    predictions[at] = Prediction(Signals(*signals), foreign, tokens[at].truncated)
-        return [predictions[position] for position in range(len(texts))]
-
-
-_loaded: dict[Path, Model] = {}
-_loading = threading.Lock()
-
-
-def load_model(folder: Path) -> Model:
-    """Load once a process. Routers hold only the path, which keeps them cheap and picklable."""
-    if folder not in _loaded:
-        with _loading:
-            if folder not in _loaded:
-                _loaded[folder] = Model(folder)
-    return _loaded[folder]
+                for at, (scope, *logits), vector in zip(run, rows.tolist(), features, strict=True):
+                    readings[at] = Reading(scope, logits, vector, tokens[at].truncated)
+        return [readings[position] for position in range(len(texts))]

@@ -14,7 +14,8 @@ from lag_router._errors import InputError, as_list
 from lag_router._manifest import SHIPPED
 from lag_router._scoring.heuristics import Cue, find_cues, heuristic_ambiguity, heuristic_depth
 from lag_router._scoring.language import in_another_script
-from lag_router._scoring.model import Model, load_model
+from lag_router._scoring.loading import load_model
+from lag_router._scoring.model import Model
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
 from lag_router._types import Complexity, Provider, Signals
