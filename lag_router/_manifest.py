@@ -11,6 +11,7 @@ from lag_router._errors import ModelError
 from lag_router._types import Signals
 
 SHIPPED = Path(__file__).parent / "data"
+PRESETS = {"default": SHIPPED, "fast": SHIPPED / "fast"}
 
 
 class Manifest(BaseModel):
@@ -36,8 +37,8 @@ class Manifest(BaseModel):
 
 
 @cache
-def shipped_manifest() -> Manifest:
-    return Manifest.read(SHIPPED)
+def shipped_manifest(preset: str = "default") -> Manifest:
+    return Manifest.read(PRESETS[preset])
 
 
 def _read(path: Path) -> bytes:
@@ -50,7 +51,7 @@ def _read(path: Path) -> bytes:
 def _damaged(path: Path, problem: str) -> ModelError:
     remedy = (
         "Reinstall lag-router."
-        if path.parent == SHIPPED
+        if path.parent in PRESETS.values()
         else "Restore the folder, or unset model.path to use the shipped model."
     )
     return ModelError(f"The model file {path} {problem}. {remedy}")

@@ -8,9 +8,8 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 
 from lag_router._config import problems, sections, sources
-from lag_router._config.model import ModelFiles, warn_if_unsuited
+from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
 from lag_router._errors import ConfigError
-from lag_router._manifest import shipped_manifest
 from lag_router._types import Complexity, Signals
 
 
@@ -30,9 +29,14 @@ class Config(sections.Section):
     def __init__(self, /, **settings: Any) -> None:
         by_signal = settings | {"sigma": _sigma_by_signal(settings.get("sigma", {}))}
         try:
-            super().__init__(**sources.merge(shipped_manifest().settings, by_signal))
+            super().__init__(**sources.merge(fitted_settings(settings.get("model")), by_signal))
         except ValidationError as error:
             raise ConfigError(problems.describe(error, settings)) from None
+
+    @classmethod
+    def preset(cls, name: Literal["default", "fast"], /, **settings: Any) -> Self:
+        """One of the shipped models, with the thresholds that were fitted to it."""
+        return cls(**sources.merge({"model": {"preset": name}}, settings))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict
 from lag_router._config import Config
 from lag_router._config.sections import Sigmas
 from lag_router._errors import InputError, as_list
-from lag_router._manifest import SHIPPED
 from lag_router._scoring.heuristics import Cue, find_cues, heuristic_ambiguity, heuristic_depth
 from lag_router._scoring.language import in_another_script
 from lag_router._scoring.loading import load_model
@@ -67,7 +66,7 @@ class Scorer:
                 raise InputError(f"{signal}= takes a plain function from a str to a number.")
         self._config = config
         self._providers = dict(providers)
-        self._folder = (config.model.path or SHIPPED).absolute()
+        self._folder = config.model.folder
 
     def score(self, message: str) -> Complexity:
         return self.score_batch([message])[0]
