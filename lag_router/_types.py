@@ -49,10 +49,18 @@ class Decision(BaseModel):
     reason: str
     complexity: Complexity = Complexity()
     flags: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    """The names of the sources to search, best first: one, unless others came close."""
+
+    @property
+    def source(self) -> str | None:
+        """The best source's name. It is None with no sources, or where nothing is searched."""
+        return self.sources[0] if self.sources else None
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON types, which `Decision.model_validate` reads back."""
-        return self.model_dump(mode="json")
+        named = {"source": self.source, "sources": list(self.sources)} if self.sources else {}
+        return self.model_dump(mode="json", exclude={"sources"}) | named
 
     def _repr_html_(self) -> str:
         return _html.decision(self.to_dict())

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 
 from lag_router._config import problems, sections, sources
+from lag_router._config.choice import SourceChoice
 from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
 from lag_router._errors import ConfigError
 from lag_router._types import Complexity, Signals
@@ -21,6 +22,7 @@ class Config(sections.Section):
     weights: sections.Weights
     schedule: sections.Schedule
     routing: sections.Routing
+    sources: SourceChoice = SourceChoice()
     halting: sections.Halting = sections.Halting()
     reasoning: sections.Reasoning = sections.Reasoning()
     budget: sections.Budget = sections.Budget()

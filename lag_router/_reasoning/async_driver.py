@@ -22,7 +22,7 @@ from lag_router._reasoning.requests import (
     Together,
     Write,
 )
-from lag_router._reasoning.threads import on_thread
+from lag_router._threads import on_thread
 
 _END = object()
 

@@ -49,9 +49,6 @@ def decide(
 
 def fall_back(decision: Decision, because: str) -> Decision:
     """Send a decision whose route is not available to `retrieve`."""
-    return Decision(
-        route="retrieve",
-        reason=f"{decision.reason.removesuffix('.')}, but {because}, so it goes to retrieve.",
-        complexity=decision.complexity,
-        flags=(*decision.flags, "route_unavailable"),
-    )
+    reason = f"{decision.reason.removesuffix('.')}, but {because}, so it goes to retrieve."
+    flags = (*decision.flags, "route_unavailable")
+    return decision.model_copy(update={"route": "retrieve", "reason": reason, "flags": flags})

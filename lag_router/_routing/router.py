@@ -9,15 +9,20 @@ from typing import Any, Self
 from lag_router._config import Config
 from lag_router._config.sources import merge
 from lag_router._errors import InputError, as_list
+from lag_router._routing.chooser import Chooser, Routed, Selector
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.meaning import Meaning, Measure, in_context
 from lag_router._routing.policy import decide, fall_back
+from lag_router._routing.sources import Source
 from lag_router._scoring.scorer import Measurement, Scorer
 from lag_router._types import ROUTES, Content, Decision, History, Provider, Route
 
 
 class Router:
     """Decides what a message needs. It keeps no state, so threads can share one.
+
+    With `sources`, a decision that searches also says where. They are compared by `embedder`, or
+    else by BM25, and `selector(question, sources)` names one where the best are close.
 
     `scope`, `depth` and `ambiguity` each replace one of the model's signals with a function from
     the message to a non-negative number.
@@ -27,6 +32,9 @@ class Router:
         self,
         config: Config | None = None,
         *,
+        sources: Iterable[Source] = (),
+        embedder: Any = None,
+        selector: Selector | None = None,
         scope: Provider | None = None,
         depth: Provider | None = None,
         ambiguity: Provider | None = None,
@@ -39,18 +47,23 @@ class Router:
         self.config = config or Config()
         given = {"scope": scope, "depth": depth, "ambiguity": ambiguity}
         self.scorer = Scorer(self.config, {k: v for k, v in given.items() if v is not None})
+        self._chooser = Chooser(sources, embedder, selector, self.config)
         self._known: dict[str, Measurement] = {}
 
     def load(self) -> Self:
-        """Load and verify the model now, rather than at the first message."""
+        """Load and verify the model, and embed the sources, now rather than at first use."""
         self.scorer._model()
+        self._chooser.load()
         return self
 
     def route(
         self, message: Content, history: History | None = None, force: Route | None = None
     ) -> Decision:
         """Decide on one message. `history` holds the earlier turns, oldest first."""
-        return self._decide(Conversation.read(message, history), force, self._measurer())
+        conversation = Conversation.read(message, history)
+        if self._chooser.sources:
+            return self._understand(conversation, force)[0]
+        return self._decide(conversation, force, self._measurer())
 
     async def aroute(
         self, message: Content, history: History | None = None, force: Route | None = None
@@ -73,6 +86,9 @@ class Router:
             )
         conversations = list(map(Conversation.read, texts, histories))
         primed = self if force else self._primed(conversations)
+        if self._chooser.sources:
+            routed = [primed._routed(each, force) for each in conversations]
+            return self._chooser.place(routed, self.config)
         return [primed._decide(each, force, primed._measurer()) for each in conversations]
 
     def _decide(
@@ -87,12 +103,18 @@ class Router:
     def _understand(
         self, conversation: Conversation, force: Route | None
     ) -> tuple[Decision, Meaning]:
+        routed = self._routed(conversation, force)
+        (decision,) = self._chooser.place([routed], self.config)
+        return decision, routed.meaning
+
+    def _routed(self, conversation: Conversation, force: Route | None) -> Routed:
         """A forced route skips the policy, but its search still needs the history read."""
         measure = self._measurer()
         decision = self._decide(conversation, force, measure)
         if decision.route == "direct" or not conversation.text:
-            return decision, Meaning(conversation.text)
-        return decision, in_context(conversation, measure, self.config.routing)
+            return Routed(conversation, decision, Meaning(conversation.text), force)
+        meaning = in_context(conversation, measure, self.config.routing)
+        return Routed(conversation, decision, meaning, force)
 
     def _primed(self, conversations: Iterable[Conversation]) -> "Router":
         """A copy that has already scored these messages, in one go."""
@@ -115,8 +137,14 @@ class Router:
     def _with(self, **settings: Any) -> "Router":
         """The same providers, under these settings laid over the current ones."""
         config = Config(**merge(self.config.model_dump(), settings))
-        changed = Router(config, **self.scorer._providers)
-        changed._known = self._known
+        providers: dict[str, Any] = self.scorer._providers
+        changed = Router(config, **providers)
+        changed._chooser, changed._known = self._chooser, self._known
+        return changed
+
+    def _choosing_with(self, chooser: Chooser) -> "Router":
+        changed = copy(self)
+        changed._chooser = chooser
         return changed
 
     def _without(self, *routes: Route) -> "Router":

@@ -1,10 +1,11 @@
 """Daemon threads. An executor joins its own at exit, so one hung call would hold the process."""
 
 import asyncio
+import inspect
 import os
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -35,13 +36,30 @@ def on_loop(awaitable: Awaitable[T]) -> Future[T]:
 
     depth = _depth.get()
 
-    async def wait() -> T:
+    async def run() -> T:
         _depth.set(depth + 1)
         return await awaitable
 
     with _starting:
         loop = _loop_of(os.getpid(), depth)
-    return asyncio.run_coroutine_threadsafe(wait(), loop)
+    return asyncio.run_coroutine_threadsafe(run(), loop)
+
+
+def within(timeout: float | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function, sync or async, from sync code. Past the timeout it is left to itself."""
+
+    def call() -> Any:
+        result = function(*arguments)
+        return _result(on_loop(result), timeout) if inspect.isawaitable(result) else result
+
+    return call() if timeout is None else _result(on_thread(call), timeout)
+
+
+def _result(future: Future[T], timeout: float | None) -> T:
+    if not wait([future], timeout).done:
+        future.cancel()
+        raise TimeoutError(f"No reply within {timeout} s.")
+    return future.result()
 
 
 _starting = threading.Lock()

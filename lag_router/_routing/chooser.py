@@ -1,0 +1,158 @@
+"""Which sources to search: the best one, unless others are close or none is near the subject."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from lag_router._config import Config
+from lag_router._errors import ConfigError, InputError
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.meaning import Meaning
+from lag_router._routing.sources import Source, as_embedder, checked
+from lag_router._telemetry import log_fallback
+from lag_router._text import clip
+from lag_router._threads import within
+from lag_router._types import Decision, Route
+
+if TYPE_CHECKING:
+    from lag_router._routing.similarity import Match
+
+Selector = Callable[[str, list[Source]], Any]
+
+SEARCHING: tuple[Route, ...] = ("retrieve", "decompose")
+_MOST_SEARCHED = {"retrieve": 2, "decompose": 4}
+_MOST_OFFERED = 8  # to a selector
+_OFF_TOPIC_ACTIONS = ("retrieve", "direct", "refuse")
+
+
+class Routed(NamedTuple):
+    """A message whose route is decided."""
+
+    conversation: Conversation
+    decision: Decision
+    meaning: Meaning
+    force: Route | None
+
+
+class Choice(NamedTuple):
+    sources: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+
+class Chooser:
+    def __init__(
+        self, sources: Iterable[Source], embedder: Any, selector: Selector | None, config: Config
+    ) -> None:
+        if not (selector is None or callable(selector)):
+            raise InputError(
+                "selector= takes a function from a question and a list of sources to a name."
+            )
+        self.sources = checked(sources)
+        self.names = {source.name: position for position, source in enumerate(self.sources)}
+        self.embedder = None if embedder is None else as_embedder(embedder)
+        self.selector = selector
+        self._allowed = dict.fromkeys(SEARCHING, frozenset(self.names.values()))
+        if not self.sources:
+            return
+        if config.sources.off_topic not in (*_OFF_TOPIC_ACTIONS, *self.names):
+            raise ConfigError(
+                f"sources.off_topic should be {', '.join(_OFF_TOPIC_ACTIONS)} or a source's name, "
+                f"not {config.sources.off_topic!r:.60}."
+            )
+        from lag_router._routing.similarity import Similarity  # numpy is slow to import
+
+        self._similarity = Similarity(self.sources, self.embedder)
+
+    def load(self) -> None:
+        if self.sources:
+            self._similarity.load()
+
+    def among(self, names: Collection[str], routes: Collection[Route] = SEARCHING) -> Self:
+        """A copy that may name only these sources. It shares the vectors."""
+        wanted = {self.names[name] for name in names if name in self.names}
+        narrowed = copy(self)
+        narrowed._allowed = {
+            route: allowed & wanted if route in routes else allowed
+            for route, allowed in self._allowed.items()
+        }
+        return narrowed
+
+    def place(self, messages: Sequence[Routed], config: Config) -> list[Decision]:
+        """Add its sources to each decision that searches."""
+        decisions = [message.decision for message in messages]
+        if not self.sources:
+            return decisions
+        searching = {at: m for at, m in enumerate(messages) if m.decision.route in SEARCHING}
+        wordings = [_wordings(message) for message in searching.values()]
+        matches = self._similarity.match(wordings, config.sources.timeout)
+        for (at, message), texts, match in zip(searching.items(), wordings, matches, strict=True):
+            choice = self._choose(texts[-1], match, message.decision.route, config)
+            decisions[at] = _placed(message, choice, config)
+        return decisions
+
+    def for_step(self, question: str, config: Config) -> Choice:
+        """A step is never refused: the message that it serves was on topic."""
+        (match,) = self._similarity.match([[question]], config.sources.timeout)
+        choice = self._choose(question, match, "retrieve", config)
+        return Choice(choice.sources, tuple(f for f in choice.flags if f != "off_topic"))
+
+    def _choose(self, question: str, match: "Match", route: Route, config: Config) -> Choice:
+        settings, allowed, flags = config.sources, self._allowed[route], match.flags
+        if match.nearness < settings.off_topic_below:
+            flags = (*flags, "off_topic")
+            if settings.off_topic not in _OFF_TOPIC_ACTIONS and (
+                self.names.get(settings.off_topic, -1) in allowed
+            ):
+                return Choice((settings.off_topic,), flags)
+        if not allowed:
+            return Choice((), flags)
+
+        rivals = [self.sources[at] for at in match.rivals(allowed, settings.margin, _MOST_OFFERED)]
+        names = tuple(source.name for source in rivals[: _MOST_SEARCHED[route]])
+        if len(rivals) == 1:
+            return Choice(names, flags)
+
+        flags = (*flags, "close_sources")
+        goes_nowhere = "off_topic" in flags and settings.off_topic in ("direct", "refuse")
+        if self.selector is None or route == "decompose" or goes_nowhere:
+            return Choice(names, flags)
+        try:
+            said = within(config.halting.timeout, self.selector, question, rivals)
+            selected = tuple(dict.fromkeys([said] if isinstance(said, str) else said))
+            if not selected or any(self.names.get(name, -1) not in allowed for name in selected):
+                raise ValueError("The selector should return a source's name, or a list of them.")
+        except Exception as error:
+            log_fallback("The selector", error, "the best two sources are searched")
+            return Choice(names, (*flags, "selector_failed"))
+        return Choice(selected, (*flags, "deferred"))
+
+
+def _wordings(message: Routed) -> list[str]:
+    """A follow-up is judged both alone, in case it changes the subject, and after its history."""
+    text = message.meaning.text
+    if not message.meaning.leans_on_history:
+        return [text]
+    turns = [t for t in message.conversation.history if t.role in ("user", "assistant")]
+    recent = [clip(turn.text, 200) for turn in turns if turn.is_substantial][-4:]
+    return [text, "\n".join([*recent, text])]
+
+
+def _placed(message: Routed, choice: Choice, config: Config) -> Decision:
+    decision, action = message.decision, config.sources.off_topic
+    route, sources = decision.route, choice.sources
+    where = f"look in {' and '.join(sources)}" if sources else "no source may be searched"
+    if "off_topic" in choice.flags:
+        may_be_direct = not message.force and "direct" not in config.routing.disabled
+        if action == "direct" and may_be_direct:
+            route, sources, where = "direct", (), "it is answered directly"
+        elif action == "refuse":
+            sources, where = (), "nothing is searched"
+        where = f"it is off topic, and {where}"
+    return decision.model_copy(
+        update={
+            "route": route,
+            "reason": f"{decision.reason.removesuffix('.')}; {where}.",
+            "flags": (*decision.flags, *choice.flags),
+            "sources": sources,
+        }
+    )

@@ -1,0 +1,69 @@
+"""The places that a message can be searched in."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lag_router._errors import InputError, as_list
+
+Embedder = Callable[[list[str]], Any]
+
+MAX_TEXTS = 100_000  # descriptions and examples together
+# LangChain's and LlamaIndex's. The core can't import their classes.
+_METHODS = ("embed_documents", "get_text_embedding_batch")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A place to search: what it holds, and a few questions that it answers.
+
+    `external` marks one that sends the question outside the organisation, such as a web search.
+    """
+
+    name: str
+    description: str
+    examples: Sequence[str] = ()
+    external: bool = False
+
+    def __post_init__(self) -> None:
+        if not _is_text(self.name):
+            raise InputError(f"A source's name should be some text, not {self.name!r:.60}.")
+        if not _is_text(self.description):
+            raise InputError(f"The source {self.name!r} has no description. Say what it holds.")
+        examples = tuple(as_list(self.examples, f"The examples of {self.name!r}"))
+        if not all(map(_is_text, examples)):
+            raise InputError(f"Each example of {self.name!r} should be a question, as a str.")
+        object.__setattr__(self, "examples", examples)
+
+
+def checked(sources: Iterable[Source]) -> tuple[Source, ...]:
+    listed = as_list(sources, "sources")
+    for each in listed:
+        if not isinstance(each, Source):
+            raise InputError(
+                f"sources= takes a list of Source(name, description), not of {type(each).__name__}."
+            )
+    for name, count in Counter(source.name for source in listed).items():
+        if count > 1:
+            raise InputError(f"{count} sources are named {name!r}. Give each a name of its own.")
+    if sum(1 + len(source.examples) for source in listed) > MAX_TEXTS:
+        raise InputError(
+            f"The sources have over {MAX_TEXTS:,} descriptions and examples. "
+            "Five to twenty examples a source are enough."
+        )
+    return tuple(listed)
+
+
+def as_embedder(given: Any) -> Embedder:
+    embedder = next((getattr(given, name) for name in _METHODS if hasattr(given, name)), given)
+    if not callable(embedder):
+        raise InputError(
+            "embedder= takes a function from a list of texts to their vectors, or either "
+            f"framework's embedding model, not {type(given).__name__}."
+        )
+    return embedder  # type: ignore[no-any-return]
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
