@@ -5,6 +5,7 @@ from lag_router._errors import LagRouterError
 from lag_router._reasoning.answer import Answer, Passage
 from lag_router._reasoning.pipeline import Pipeline
 from lag_router._routing.router import Router
+from lag_router._routing.sources import Source
 from lag_router._scoring.embeddings import EmbeddingVariance, SentenceEmbedder
 from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
 from lag_router._types import ROUTES, Complexity, Decision
@@ -21,6 +22,7 @@ __all__ = [
     "Pipeline",
     "Router",
     "SentenceEmbedder",
+    "Source",
     "heuristic_ambiguity",
     "heuristic_depth",
 ]

@@ -23,6 +23,7 @@ def test_the_public_names_are_these():
         "Pipeline",
         "Router",
         "SentenceEmbedder",
+        "Source",
         "heuristic_ambiguity",
         "heuristic_depth",
     ]
