@@ -45,6 +45,8 @@ class HasRouter(BaseModel):
             problems = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
             takes = ", ".join(type(self).model_fields)
             raise InputError(f"{type(self).__name__}: {problems}. It takes {takes}.") from None
+        if bind := getattr(self, "_with_sources", None):  # once, so that they are embedded once
+            self.router = bind(self.router)
 
 
 class RoutesItsInput(HasRouter):
@@ -57,7 +59,8 @@ class RoutesItsInput(HasRouter):
     @property
     def config_specs(self) -> list[ConfigurableFieldSpec]:
         """Ours, and those of the Runnables that it holds."""
-        held = [value for _, value in self if isinstance(value, Runnable)]
+        values = [x for _, v in self for x in (v.values() if isinstance(v, dict) else [v])]
+        held = [value for value in values if isinstance(value, Runnable)]
         specs = [spec for each in held for spec in each.config_specs]
         return get_unique_config_specs([*PER_CALL, *specs])
 

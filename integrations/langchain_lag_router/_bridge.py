@@ -19,6 +19,7 @@ from lag_router._errors import InputError
 from lag_router._reasoning.answer import WrappedPassage
 from lag_router._reasoning.pipeline import STEP_PURPOSES
 from lag_router._reasoning.prompts import Overrides
+from lag_router._routing.targets import by_name, choosing_among
 from langchain_lag_router._settings import router_in
 
 # A Runnable, or a function that makes one from the call's config.
@@ -31,12 +32,19 @@ class Parts(BaseModel):
     model_config = {"arbitrary_types_allowed": True}
 
     llm: Part | None
-    retriever: Part
+    retriever: Part | dict[Any, Part]
+    """One, or one for each source. A key is a Source, or the name of one of the router's."""
     step_llm: Part | None = None
     planner: Callable[..., Any] | None = None
     reader: Callable[..., Any] | None = None
     embedder: Embeddings | Callable[..., Any] | None = None
     prompts: SkipValidation[Overrides | None] = None
+
+    def _with_sources(self, router: Router) -> Router:
+        if not isinstance(self.retriever, dict):
+            return router
+        by_name(self.retriever)  # so that a mistake raises now
+        return choosing_among(router, self.retriever, self.embedder)
 
 
 class Bridge:
@@ -54,17 +62,22 @@ class Bridge:
     ) -> None:
         self.reply: Any = None  # the final message, whose id a graph must keep
         self._is_async = is_async
-        llm, step_llm, retriever = (
-            _resolve(name, getattr(parts, name), config)
-            for name in ("llm", "step_llm", "retriever")
-        )
-        if search_options:
-            retriever = retriever.bind(**search_options)
+        llm, step_llm = (_resolve(n, getattr(parts, n), config) for n in ("llm", "step_llm"))
+
+        def search(part: Part) -> Callable[[Any], Any]:
+            retriever = _resolve("retriever", part, config)
+            bound = retriever.bind(**search_options) if search_options else retriever
+            return self._service(bound, _passages)
+
         embedder = parts.embedder
         if isinstance(embedder, Embeddings):
             embedder = embedder.aembed_documents if is_async else embedder.embed_documents
         self.pipeline = Pipeline(
-            retriever=self._service(retriever, _passages),
+            retriever=(
+                {name: search(part) for name, part in by_name(parts.retriever).items()}
+                if isinstance(parts.retriever, dict)
+                else search(parts.retriever)
+            ),
             router=router_in(config, router),
             planner=parts.planner,
             reader=parts.reader,

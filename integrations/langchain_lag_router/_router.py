@@ -1,18 +1,21 @@
 """LagRouter hands its input to one of the user's branches. LagDecider only says which."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from functools import partial
 from typing import Annotated, Any
 
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableParallel
 from langchain_core.runnables.base import coerce_to_runnable
 from langchain_core.runnables.graph import Graph
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, ValidationInfo
 
-from lag_router import ROUTES, Decision
-from lag_router._routing.policy import fall_back
+from lag_router import ROUTES, Decision, Router, Source
+from lag_router._routing.targets import narrowed
 from langchain_lag_router._base import RoutedRunnable
 from langchain_lag_router._settings import annotate
+from langchain_lag_router._targets import Targets
 
 
 def _as_runnable(branch: Any) -> Runnable[Any, Any]:
@@ -22,7 +25,16 @@ def _as_runnable(branch: Any) -> Runnable[Any, Any]:
     return runnable
 
 
+def _as_branches(given: Any, info: ValidationInfo) -> Any:
+    """LangChain reads a dict as a RunnableParallel, and so do we, unless its keys are sources."""
+    chooser = info.data["router"]._chooser
+    if isinstance(given, Mapping) and any(isinstance(k, Source) or chooser.get(k) for k in given):
+        return {key: _as_runnable(branch) for key, branch in given.items()}
+    return _as_runnable(given)
+
+
 Branch = Annotated[Runnable[Any, Any], BeforeValidator(_as_runnable)]
+Branches = Annotated[Any, BeforeValidator(_as_branches)]
 
 
 class LagDecider(RoutedRunnable[Decision]):
@@ -42,12 +54,20 @@ class LagRouter(RoutedRunnable[Any]):
 
     A route with no branch goes to `retrieve`. The branch finds the decision, as a dict, in
     `config["metadata"]["lag_decision"]`.
+
+    `retrieve` and `decompose` may be dicts with a branch for each source. Where the best are
+    close, `selector` gets the input and names one. Without it they all run, if they are retrievers
+    or `combine` can make one output from a list of theirs. Otherwise the best one runs.
     """
 
     direct: Branch | None = None
-    retrieve: Branch
-    decompose: Branch | None = None
+    retrieve: Branches
+    decompose: Branches | None = None
     clarify: Branch | None = None
+    off_topic: Branch | None = None
+    embedder: Any = None
+    selector: Branch | None = None
+    combine: Callable[[list[Any]], Any] | None = None
 
     def _run(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         branch, config = self._choose(input, config)
@@ -74,7 +94,7 @@ class LagRouter(RoutedRunnable[Any]):
         choice = graph.add_node(self)
         end = graph.add_node(self.get_output_schema(config))
         graph.add_edge(start, choice)
-        for route, branch in self._branches().items():
+        for route, branch in self._targets().labelled().items():
             drawn = branch.get_graph(config)
             drawn.trim_first_node()
             drawn.trim_last_node()
@@ -84,16 +104,31 @@ class LagRouter(RoutedRunnable[Any]):
                 graph.add_edge(last, end)
         return graph
 
-    def _branches(self) -> dict[str, Runnable[Any, Any]]:
-        return {route: branch for route in ROUTES if (branch := getattr(self, route)) is not None}
+    def _targets(self) -> Targets[Runnable[Any, Any]]:
+        return Targets({name: getattr(self, name) for name in (*ROUTES, "off_topic")})
+
+    def _with_sources(self, router: Router) -> Router:
+        return self._targets().bind(router, self.embedder)
 
     def _choose(
         self, input: Any, config: RunnableConfig
     ) -> tuple[Runnable[Any, Any], RunnableConfig]:
+        ask = partial(self.selector.invoke, input, config) if self.selector else None
         decision = self.router.route(*self._arguments(input, config))
-        branches = self._branches()
-        if decision.route not in branches:
-            decision = fall_back(decision, f"there is no {decision.route} branch")
+        decision, branches = self._targets().follow(decision, ask)
+        if len(branches) > 1 and not (self.combine or all(map(_is_retriever, branches))):
+            decision, branches = narrowed(decision, decision.sources[:1]), branches[:1]
         annotate(decision)
         metadata = {**config.get("metadata", {}), "lag_decision": decision.to_dict()}
-        return branches[decision.route], {**config, "metadata": metadata}
+        return self._joined(decision, branches), {**config, "metadata": metadata}
+
+    def _joined(self, decision: Decision, branches: list[Runnable[Any, Any]]) -> Runnable[Any, Any]:
+        if len(branches) == 1:
+            return branches[0]
+        join = self.combine or (lambda found: [each for documents in found for each in documents])
+        together = RunnableParallel(dict(zip(decision.sources, branches, strict=True)))
+        return together | (lambda outputs: join([outputs[name] for name in decision.sources]))
+
+
+def _is_retriever(branch: Runnable[Any, Any]) -> bool:
+    return isinstance(getattr(branch, "bound", branch), BaseRetriever)

@@ -30,6 +30,7 @@ def annotate(decision: Decision, **more: str) -> None:
     """Flat keys, which LangSmith can filter on. There is no run tree unless tracing is on."""
     if run := get_current_run_tree():
         shown = {"route": decision.route, **decision.complexity.model_dump(), **more}
+        shown |= {"source": decision.source} if decision.source else {}
         run.add_metadata({f"lag_{name}": value for name, value in shown.items()})
 
 

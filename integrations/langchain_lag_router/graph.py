@@ -4,23 +4,26 @@ They read `state["messages"]`, or the key named by `key`. What they write is pla
 and Documents, so that any checkpointer can store it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-from lag_router import Answer, Decision, Router
+from lag_router import Answer, Router
 from lag_router._errors import InputError, needs
 from lag_router._reasoning.answer import originals
 from lag_router._routing.asking import picked_option
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import router_or_default
+from lag_router._routing.targets import Key, name_of
 from lag_router._types import Route
 from langchain_lag_router._bridge import Bridge, Part
 from langchain_lag_router._chain import LagChain
 from langchain_lag_router._inputs import Asked, fields_of, read_input
 from langchain_lag_router._settings import annotate, force_in, stored
+from langchain_lag_router._targets import Targets
 
 with needs("Install it: pip install langgraph", "langgraph"):
     from langgraph import func, types
@@ -28,30 +31,48 @@ with needs("Install it: pip install langgraph", "langgraph"):
 __all__ = ["clarify_node", "decide_node", "decompose_node", "route_edge"]
 
 Update = dict[str, Any]
+Nodes = str | Sequence[Key] | Mapping[Any, str]
+
+_TAKES_NODES = 'route_edge takes the names of nodes, such as retrieve="search".'
 
 
 def route_edge(
     *,
-    retrieve: str,
+    retrieve: Nodes,
     direct: str | None = None,
-    decompose: str | None = None,
+    decompose: Nodes | None = None,
     clarify: str | None = None,
+    off_topic: str | None = None,
     key: str = "messages",
     router: Router | None = None,
-) -> Callable[..., str]:
-    """Name the node for each route. A route with none goes to the `retrieve` node."""
-    given = {"retrieve": retrieve, "direct": direct, "decompose": decompose, "clarify": clarify}
-    if not (retrieve and all(isinstance(node, str | None) for node in given.values())):
-        raise InputError('route_edge takes the names of nodes, such as retrieve="search".')
-    # A str-Enum's member would end the graph in silence; str.__str__ gives its plain value.
-    nodes = {route: str.__str__(node) for route, node in given.items() if node}
-    decide = _decider(key, router)
+    embedder: Any = None,
+    selector: Callable[[Any], str] | None = None,
+    fan_out: bool = False,
+) -> Callable[..., Any]:
+    """Name the node for each route. A route with none goes to the `retrieve` node.
 
-    def lag_route(state: Any, config: RunnableConfig) -> str:
-        return nodes.get(decide(state, config).route, nodes["retrieve"])
+    `retrieve` and `decompose` may have a node for each source: a dict, or a list of sources that
+    are named after their nodes. Where the best are close, `selector` gets the state and names one.
+    Without it the best one runs, or with `fan_out` they all do, which needs a state with reducers.
+    """
+    if not retrieve or not (selector is None or callable(selector)):
+        raise InputError(f"{_TAKES_NODES} selector= takes a function of the state.")
+    lone = {"direct": direct, "clarify": clarify, "off_topic": off_topic}
+    searching = {"retrieve": retrieve, "decompose": decompose}
+    targets = Targets[str](
+        {route: _node(node) for route, node in lone.items() if node}
+        | {route: _nodes(nodes) for route, nodes in searching.items() if nodes}
+    )
+    bound = targets.bind(router_or_default(router), embedder)
+
+    def lag_route(state: Any, config: RunnableConfig) -> Any:
+        decision = bound.route(*_read(state, key), force_in(config))
+        decision, nodes = targets.follow(decision, partial(selector, state) if selector else None)
+        annotate(decision)
+        return list(dict.fromkeys(nodes)) if fan_out and len(nodes) > 1 else nodes[0]
 
     # LangGraph reads the targets from here, to draw the edge and to check that they exist.
-    lag_route.__annotations__["return"] = Literal[tuple(nodes.values())]
+    lag_route.__annotations__["return"] = Literal[tuple(targets.labelled().values())]
     return lag_route
 
 
@@ -59,10 +80,11 @@ def decide_node(
     *, decision_key: str = "decision", key: str = "messages", router: Router | None = None
 ) -> Callable[..., Update]:
     """Store the decision as a dict, for later nodes and edges to read."""
-    decide = _decider(key, router)
+    deciding = router_or_default(router)
 
     def decide_route(state: Any, config: RunnableConfig) -> Update:
-        return {decision_key: stored(decide(state, config).to_dict())}
+        annotate(decision := deciding.route(*_read(state, key), force_in(config)))
+        return {decision_key: stored(decision.to_dict())}
 
     return decide_route
 
@@ -161,14 +183,18 @@ def _asking(answer: Answer) -> Update:
     return stored({"text": answer.text, **answer.to_dict()["clarification"]})
 
 
-def _decider(key: str, given: Router | None) -> Callable[[Any, RunnableConfig], Decision]:
-    router = router_or_default(given)
+def _nodes(given: Nodes) -> str | dict[Key, str]:
+    if isinstance(given, Mapping):
+        return {source: _node(node) for source, node in given.items()}
+    if isinstance(given, list | tuple):
+        return {source: _node(name_of(source)) for source in given}
+    return _node(given)
 
-    def decide(state: Any, config: RunnableConfig) -> Decision:
-        annotate(decision := router.route(*_read(state, key), force_in(config)))
-        return decision
 
-    return decide
+def _node(name: Any) -> str:
+    if not isinstance(name, str):
+        raise InputError(_TAKES_NODES)
+    return str.__str__(name)  # a str-Enum's member would end the graph in silence
 
 
 def _holds_messages(state: Any, key: str) -> bool:

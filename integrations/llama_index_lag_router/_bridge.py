@@ -1,7 +1,7 @@
 """Presents LlamaIndex's models and retrievers to the Pipeline as plain functions."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,9 @@ from lag_router import Pipeline, Router
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import WrappedPassage
 from lag_router._reasoning.prompts import Overrides
+from lag_router._routing.router import router_or_default
+from lag_router._routing.targets import by_name, choosing_among
+from llama_index_lag_router._sources import as_retrievers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,7 @@ class Parts:
     """What the engines and LagRetriever hand to the Pipeline."""
 
     llm: LLM | None
-    retriever: BaseRetriever
+    retriever: BaseRetriever | Mapping[str, BaseRetriever]
     router: Router | None = None
     step_llm: LLM | None = None
     planner: Callable[..., Any] | None = None
@@ -38,9 +41,11 @@ class Parts:
             raise InputError(f"There is no argument {min(unknown)}. Use {takes}.")
         parts = cls(**given)
         if not isinstance(parts.retriever, BaseRetriever):
-            raise InputError(
-                "retriever= takes a LlamaIndex retriever, such as index.as_retriever()."
-            )
+            router = router_or_default(parts.router)
+            retrievers = as_retrievers(parts.retriever, router)
+            # Here rather than at each call, so that the sources are embedded once.
+            router = choosing_among(router, retrievers, parts.embedder)
+            parts = replace(parts, retriever=by_name(retrievers), router=router)
         if not all(isinstance(llm, LLM | None) for llm in (parts.llm, parts.step_llm)):
             raise InputError("llm= and step_llm= take a LlamaIndex LLM, such as Settings.llm.")
         parts.pipeline(is_async=False)  # the Pipeline checks the rest
@@ -52,11 +57,18 @@ class Parts:
         embedder = self.embedder
         if isinstance(embedder, BaseEmbedding):
             embedder = embedder.get_text_embedding_batch
-        # The inherited async methods only call the sync ones, which would block the event loop.
-        awaits = is_async and type(self.retriever)._aretrieve is not BaseRetriever._aretrieve
+
+        def search(retriever: BaseRetriever, own: QueryBundle | None) -> Callable[..., Any]:
+            # The inherited async methods only call the sync ones, which would block the event loop.
+            awaits = is_async and type(retriever)._aretrieve is not BaseRetriever._aretrieve
+            return partial(self._asearch if awaits else self._search, retriever, own)
+
         return Pipeline(
             _chat(self.llm, is_async, streams),
-            partial(self._asearch if awaits else self._search, query),
+            search(self.retriever, query)
+            if isinstance(self.retriever, BaseRetriever)
+            # A bundle caches its embedding, and each source may have an embedder of its own.
+            else {name: search(each, None) for name, each in self.retriever.items()},
             router=self.router,
             step_llm=_chat(self.step_llm or self.llm, is_async, streams=False),
             planner=self.planner,
@@ -65,16 +77,20 @@ class Parts:
             prompts=self.prompts,
         )
 
-    def _search(self, own: QueryBundle | None, question: str) -> list[WrappedPassage]:
+    def _search(
+        self, retriever: BaseRetriever, own: QueryBundle | None, question: str
+    ) -> list[WrappedPassage]:
         query = _bundle(own, question)
-        nodes = self.retriever.retrieve(query)
+        nodes = retriever.retrieve(query)
         for postprocessor in self.node_postprocessors or ():
             nodes = postprocessor.postprocess_nodes(nodes, query)
         return list(map(_passage, nodes))
 
-    async def _asearch(self, own: QueryBundle | None, question: str) -> list[WrappedPassage]:
+    async def _asearch(
+        self, retriever: BaseRetriever, own: QueryBundle | None, question: str
+    ) -> list[WrappedPassage]:
         query = _bundle(own, question)
-        nodes = await self.retriever.aretrieve(query)
+        nodes = await retriever.aretrieve(query)
         for postprocessor in self.node_postprocessors or ():
             nodes = await postprocessor.apostprocess_nodes(nodes, query)
         return list(map(_passage, nodes))

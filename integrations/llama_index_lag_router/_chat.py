@@ -3,7 +3,6 @@
 from collections.abc import AsyncGenerator, Generator
 from typing import Any
 
-from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.chat_engine.types import (
     AgentChatResponse,
     BaseChatEngine,
@@ -18,6 +17,7 @@ from lag_router._types import History
 from llama_index_lag_router._bridge import Parts
 from llama_index_lag_router._engine import aup_to_tokens, up_to_tokens
 from llama_index_lag_router._inputs import history_in
+from llama_index_lag_router._sources import Retrievers
 
 Messages = list[ChatMessage] | None
 
@@ -30,7 +30,7 @@ class LagChatEngine(BaseChatEngine):
     """
 
     def __init__(
-        self, llm: LLM, retriever: BaseRetriever, *, memory: BaseMemory | None = None, **parts: Any
+        self, llm: LLM, retriever: Retrievers, *, memory: BaseMemory | None = None, **parts: Any
     ) -> None:
         self._parts = Parts.checked(llm=llm, retriever=retriever, **parts)
         self._memory = ChatMemoryBuffer.from_defaults() if memory is None else memory

@@ -1,6 +1,6 @@
 """LagQueryEngine: routes a query and writes the answer too."""
 
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Any
@@ -19,15 +19,17 @@ from llama_index.core.llms import LLM
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
 from llama_index.core.schema import QueryBundle
-from llama_index.core.tools import QueryEngineTool
+from llama_index.core.tools import QueryEngineTool, RetrieverTool
 
 from lag_router import Answer
+from lag_router._errors import InputError
 from lag_router._reasoning.answer import Event, originals, outcome_fields
 from lag_router._reasoning.wording import DEFAULT_PROMPTS
 from lag_router._routing.router import check_force
 from lag_router._types import Route
 from llama_index_lag_router._bridge import Parts
 from llama_index_lag_router._inputs import message_in
+from llama_index_lag_router._sources import Retrievers
 
 _TOOL_DESCRIPTIONS: dict[Route, str] = {
     "direct": "Replies to a message that needs no look-up.",
@@ -40,6 +42,8 @@ _TOOL_DESCRIPTIONS: dict[Route, str] = {
 class LagQueryEngine(BaseQueryEngine):
     """`response.metadata` has `decision`, `steps`, `halt`, `partial`, `clarification` and `flags`.
 
+    Given `tools` in place of a retriever, it chooses one for the query and for each of its steps.
+
     It also takes `router`, `step_llm`, `planner`, `reader`, `embedder`, `prompts`, and
     `node_postprocessors`, which run after every search.
     """
@@ -47,15 +51,18 @@ class LagQueryEngine(BaseQueryEngine):
     def __init__(
         self,
         llm: LLM,
-        retriever: BaseRetriever,
+        retriever: Retrievers | None = None,
         *,
+        tools: Sequence[QueryEngineTool | RetrieverTool] | None = None,
         force: Route | None = None,
         streaming: bool = False,
         callback_manager: CallbackManager | None = None,
         **parts: Any,
     ) -> None:
         check_force(force)
-        self._parts = Parts.checked(llm=llm, retriever=retriever, **parts)
+        if (retriever is None) == (tools is None):
+            raise InputError("LagQueryEngine takes either retriever= or tools=. Give one of them.")
+        self._parts = Parts.checked(llm=llm, retriever=tools or retriever, **parts)
         self._force = force
         self._streaming = streaming
         super().__init__(callback_manager or getattr(retriever, "callback_manager", None))

@@ -13,6 +13,7 @@ from lag_router._routing.router import router_or_default
 from lag_router._types import Route
 from llama_index_lag_router._bridge import Parts
 from llama_index_lag_router._inputs import message_in
+from llama_index_lag_router._sources import Retrievers
 
 
 class LagRetriever(BaseRetriever):
@@ -24,7 +25,7 @@ class LagRetriever(BaseRetriever):
 
     def __init__(
         self,
-        retriever: BaseRetriever,
+        retriever: Retrievers,
         llm: LLM | None,
         *,
         router: Router | None = None,

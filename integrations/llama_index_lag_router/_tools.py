@@ -6,13 +6,14 @@ from llama_index.core.tools import BaseTool, ToolMetadata
 
 from lag_router import ROUTES
 from lag_router._errors import InputError
-from lag_router._types import Route
 
 Target = str | int | BaseTool | ToolMetadata
 Targets = Target | Sequence[Target] | None
 
+ROLES = (*ROUTES, "off_topic")
 
-def as_targets(route: Route, given: Targets) -> list[str | int | ToolMetadata]:
+
+def as_targets(route: str, given: Targets) -> list[str | int | ToolMetadata]:
     listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
     targets = [target.metadata if isinstance(target, BaseTool) else target for target in listed]
     for target in targets:
@@ -25,17 +26,17 @@ def as_targets(route: Route, given: Targets) -> list[str | int | ToolMetadata]:
 
 
 def assign(
-    targets: Mapping[Route, Sequence[str | int | ToolMetadata]], tools: Sequence[ToolMetadata]
-) -> dict[Route, list[int]]:
+    targets: Mapping[str, Sequence[str | int | ToolMetadata]], tools: Sequence[ToolMetadata]
+) -> dict[str, list[int]]:
     """Stated targets come first, then tools named after a route. The rest serve `retrieve`."""
-    serving = {route: [_position(route, t, tools) for t in targets[route]] for route in ROUTES}
+    serving = {route: [_position(route, t, tools) for t in targets[route]] for route in ROLES}
     stated = {position for positions in serving.values() for position in positions}
     free = {position: tool.name for position, tool in enumerate(tools) if position not in stated}
-    for route in ROUTES:
+    for route in ROLES:
         if not targets[route]:
             serving[route] = [position for position, name in free.items() if name == route]
     if not targets["retrieve"]:
-        serving["retrieve"] += [position for position, name in free.items() if name not in ROUTES]
+        serving["retrieve"] += [position for position, name in free.items() if name not in ROLES]
     if not serving["retrieve"]:
         raise InputError(
             f"No tool is left to serve retrieve. The tools are {_listed(tools)}. "
@@ -44,7 +45,7 @@ def assign(
     return serving
 
 
-def _position(route: Route, target: str | int | ToolMetadata, tools: Sequence[ToolMetadata]) -> int:
+def _position(route: str, target: str | int | ToolMetadata, tools: Sequence[ToolMetadata]) -> int:
     if isinstance(target, int):
         # LlamaIndex would take -1 for the last tool, and hide the mistake.
         fits = [target] if 0 <= target < len(tools) else []

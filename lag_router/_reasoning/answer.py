@@ -1,7 +1,8 @@
 """What a Pipeline takes from a retriever, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 from typing import Any, Literal, NamedTuple, get_args
 
 from lag_router import _html
@@ -21,6 +22,8 @@ class Passage:
     id: str | int | None = None
     score: float | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    source: str | None = field(default=None, kw_only=True)
+    """The name of the source that it came from. A Pipeline with several fills this in."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -35,7 +38,17 @@ class WrappedPassage(Passage):
 
 
 def identity(passage: Passage) -> tuple[str, str]:
+    if passage.source:  # two sources may each have an id of 1
+        return ("both", f"{passage.id} {passage.text}")
     return ("text", passage.text) if passage.id in (None, "") else ("id", str(passage.id))
+
+
+def best_first(results: Iterable[Sequence[Passage]]) -> tuple[Passage, ...]:
+    """Every search's first passage, then every second, and so on, so cuts fall on the worst."""
+    unique: dict[object, Passage] = {}
+    for passage in filter(None, chain.from_iterable(zip_longest(*results))):
+        unique.setdefault(identity(passage), passage)
+    return tuple(unique.values())
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,8 @@ class Step:
     question: str
     answer: str | None
     passages: tuple[Passage, ...]
+    sources: tuple[str, ...] = ()
+    """The names of the sources that were searched, if there are several to choose from."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +98,14 @@ class Answer:
             "decision": self.decision.to_dict(),
             "sources": [
                 {"text": p.text, "id": p.id, "score": p.score, "metadata": dict(p.metadata)}
+                | ({"source": p.source} if p.source else {})
                 for p in self.sources
             ],
-            "steps": [{"question": step.question, "answer": step.answer} for step in self.steps],
+            "steps": [
+                {"question": step.question, "answer": step.answer}
+                | ({"sources": list(step.sources)} if step.sources else {})
+                for step in self.steps
+            ],
             "halt": self.halt,
             "partial": self.partial,
             "clarification": asked and {"question": asked.question, "options": [*asked.options]},

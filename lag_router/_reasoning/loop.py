@@ -7,7 +7,7 @@ from lag_router._reasoning.answer import Answer, Clarification, Event
 from lag_router._reasoning.clarify import ask_back, second_look
 from lag_router._reasoning.replies import first_line
 from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Write
-from lag_router._reasoning.run import DeadlineError, Run
+from lag_router._reasoning.run import DeadlineError, Run, Search
 from lag_router._reasoning.steps import Decomposition, Evidence
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.meaning import Meaning
@@ -24,6 +24,8 @@ def respond(
     question, evidence, clarification = meaning.text, Evidence(), None
     if decision.route == "clarify":
         clarification = yield from ask_back(run, question)
+    elif decision.route != "direct" and _has_nowhere_to_look(run, decision):
+        evidence = Evidence([Search()])
     elif decision.route != "direct":
         question = yield from _standalone(run, conversation, meaning)
         decision, evidence, clarification = yield from _look_up(run, question, decision, meaning)
@@ -41,6 +43,11 @@ def respond(
     yield Event("evidence", found)
     text = (yield from _write(run, conversation, question, found)) if write else ""
     yield Event("answer", replace(found, text=text))
+
+
+def _has_nowhere_to_look(run: Run, decision: Decision) -> bool:
+    """It is off topic and refused, or no source is allowed."""
+    return not decision.sources and (run.has("choose") or "off_topic" in decision.flags)
 
 
 def _standalone(run: Run, conversation: Conversation, meaning: Meaning) -> Flow[str]:
@@ -63,9 +70,10 @@ def _look_up(
     run: Run, question: str, decision: Decision, meaning: Meaning
 ) -> Flow[tuple[Decision, Evidence, Clarification | None]]:
     if decision.route == "decompose":
-        return decision, (yield from Decomposition(run, question).gather()), None
+        evidence = yield from Decomposition(run, question).gather(sources=decision.sources)
+        return decision, evidence, None
 
-    search = yield from run.search(question)
+    search = yield from run.search(question, decision.sources)
     if run.config.reasoning.second_look and run.has("look") and not search.error:
         verdict = yield from second_look(run, question, search.passages)
         disabled = run.config.routing.disabled
@@ -81,7 +89,7 @@ def _look_up(
 
 def _revise(decision: Decision, route: Route, reason: str) -> Flow[Decision]:
     flags = (*decision.flags, "second_look")
-    revised = Decision(route=route, reason=reason, complexity=decision.complexity, flags=flags)
+    revised = decision.model_copy(update={"route": route, "reason": reason, "flags": flags})
     yield Event("decision", revised)
     return revised
 

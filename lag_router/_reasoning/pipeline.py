@@ -1,6 +1,7 @@
 """The Pipeline: gives the loop its services, and picks a driver."""
 
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from functools import partial
 from typing import Any
 
 from lag_router._errors import InputError
@@ -9,10 +10,11 @@ from lag_router._reasoning.async_driver import AsyncDriver
 from lag_router._reasoning.loop import respond
 from lag_router._reasoning.prompts import Overrides, Prompts
 from lag_router._reasoning.requests import Flow
-from lag_router._reasoning.run import Run
+from lag_router._reasoning.run import Run, retriever_of
 from lag_router._reasoning.sync_driver import SyncDriver
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import Router, check_force, router_or_default
+from lag_router._routing.targets import by_name, choosing_among
 from lag_router._types import Content, History, Route
 
 Service = Callable[..., Any]
@@ -25,10 +27,10 @@ class Pipeline:
     """Routes a message and carries the route out. Any of the functions may be async.
 
     llm(messages) -> str, or an iterator of str, which streams
-    retriever(question) -> Passages
+    retriever(question) -> Passages, or a dict with one such function for each source
     planner(question) -> sub-questions, in which "#1" stands for the first one's answer
     reader(question, passages) -> str, or None where the passages don't say
-    embedder(texts) -> vectors, for γ
+    embedder(texts) -> vectors, for γ, and for the sources if the router has no embedder
 
     The planner and the reader default to prompts over `step_llm`, which defaults to `llm`.
     """
@@ -36,7 +38,7 @@ class Pipeline:
     def __init__(
         self,
         llm: Service | None = None,
-        retriever: Service | None = None,
+        retriever: Service | Mapping[Any, Service] | None = None,
         *,
         router: Router | None = None,
         planner: Service | None = None,
@@ -45,21 +47,28 @@ class Pipeline:
         step_llm: Service | None = None,
         prompts: Overrides | None = None,
     ) -> None:
+        retrievers: Mapping[Any, Any] = (
+            by_name(retriever) if isinstance(retriever, Mapping) else {None: retriever}
+        )
+        searches = {retriever_of(source): each for source, each in retrievers.items()}
         given = {
             "llm": llm,
-            "retriever": retriever,
+            **searches,
             "planner": planner,
             "reader": reader,
             "embedder": embedder,
             "step_llm": step_llm,
         }
         for name, service in given.items():
-            if not callable(service) and (service is not None or name == "retriever"):
+            if not callable(service) and (service is not None or name in searches):
                 raise InputError(
                     f"{name}= takes a function, not {type(service).__name__}. "
                     "For a framework's objects, use LagChain or LagQueryEngine."
                 )
         self.router = router_or_default(router)
+        if isinstance(retriever, Mapping):
+            self.router = choosing_among(self.router, retriever, embedder)
+            given["choose"] = partial(self.router._chooser.for_step, config=self.router.config)
         self._prompts = Prompts(prompts, self.router.config.budget)
         services = {
             **given,

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from time import monotonic
 from typing import Any, NamedTuple
 
 from lag_router._config import Config
-from lag_router._reasoning.answer import Halt, Passage
+from lag_router._reasoning.answer import Halt, Passage, best_first
 from lag_router._reasoning.prompts import Messages, Prompts
 from lag_router._reasoning.replies import as_passages, as_text, without_thinking
-from lag_router._reasoning.requests import Call, CallTimeoutError, Flow
+from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Together
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
 
@@ -21,6 +22,7 @@ class DeadlineError(TimeoutError):
 class Search(NamedTuple):
     passages: tuple[Passage, ...] = ()
     error: Exception | None = None
+    sources: tuple[str, ...] = ()
 
 
 class Run:
@@ -50,10 +52,27 @@ class Run:
     def chat(self, purpose: str, messages: Messages) -> Flow[str]:
         return without_thinking(as_text((yield from self.call(purpose, messages))))
 
-    def search(self, question: str) -> Flow[Search]:
+    def search(self, question: str, sources: tuple[str, ...] = ()) -> Flow[Search]:
+        """Where there are several retrievers, ask those of `sources`, or else choose."""
+        question = clip(question, self.config.budget.query)
+        if not self.has("choose"):
+            return (yield from self._search_in(None, question))
+        if not sources:
+            try:
+                sources, flags = yield from self.call("choose", question)
+            except Exception as error:
+                self.note("search", error, "going on without it")
+                return Search(error=error)
+            self.flags.update(flags)
+        searches = yield Together([self._search_in(source, question) for source in sources])
+        errors = [search.error for search in searches]
+        found = best_first(search.passages for search in searches)
+        return Search(found, errors[0] if errors and all(errors) else None, sources)
+
+    def _search_in(self, source: str | None, question: str) -> Flow[Search]:
         try:
-            found = yield from self.call("retriever", clip(question, self.config.budget.query))
-            return Search(as_passages(found))
+            found = as_passages((yield from self.call(retriever_of(source), question)))
+            return Search(tuple(replace(p, source=source) for p in found) if source else found)
         except Exception as error:
             self.note("search", error, "going on without it")
             return Search(error=error)
@@ -62,6 +81,11 @@ class Run:
         """Flag and log a fault that the run survives."""
         self.flags.add(f"{what}_{'timeout' if isinstance(error, TimeoutError) else 'failed'}")
         log_fallback(f"The {what}", error, instead)
+
+
+def retriever_of(source: str | None) -> str:
+    """The name of the service that searches it."""
+    return "retriever" if source is None else f"retriever {source}"
 
 
 def halt_for(error: Exception) -> Halt:

@@ -1,10 +1,9 @@
 """Decomposition: plan, run the steps in waves, chain their answers, and know when to stop."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from lag_router._reasoning.answer import HALTS, Event, Halt, Passage, Step, identity
+from lag_router._reasoning.answer import HALTS, Event, Halt, Passage, Step, best_first
 from lag_router._reasoning.plan import Task, gist, make_plan, outline
 from lag_router._reasoning.plan_text import items_in
 from lag_router._reasoning.replies import step_answer
@@ -31,14 +30,6 @@ class Evidence(NamedTuple):
         return min(halts, key=HALTS.index)
 
 
-def best_first(results: Iterable[Sequence[Passage]]) -> tuple[Passage, ...]:
-    """Every search's first passage, then every second, and so on, so cuts fall on the worst."""
-    unique: dict[object, Passage] = {}
-    for passage in filter(None, chain.from_iterable(zip_longest(*results))):
-        unique.setdefault(identity(passage), passage)
-    return tuple(unique.values())
-
-
 class _Outcome(NamedTuple):
     step: Step
     search: Search
@@ -55,11 +46,11 @@ class Decomposition:
         self._searches: dict[str, Search] = {}
         self._halts: set[Halt] = set()
 
-    def gather(self, own: Search | None = None) -> Flow[Evidence]:
+    def gather(self, own: Search | None = None, sources: tuple[str, ...] = ()) -> Flow[Evidence]:
         """The question is searched too, since a small model's plan alone does worse than none."""
         planning = self._make_plan(self._question, level=1)
         if own is None:
-            self._plan, own = yield Together([planning, self._run.search(self._question)])
+            self._plan, own = yield Together([planning, self._run.search(self._question, sources)])
         else:
             self._plan = yield from planning
         self._searches[gist(self._question)] = own
@@ -141,7 +132,8 @@ class Decomposition:
         except Exception as error:
             run.note("reader", error, "its step has no answer")
             halt = halt_for(error)
-        return _Outcome(Step(question, answer, search.passages), search, None if answer else halt)
+        step = Step(question, answer, search.passages, search.sources)
+        return _Outcome(step, search, None if answer else halt)
 
     def _make_plan(self, question: str, level: int) -> Flow[list[Task]]:
         run, question = self._run, clip(question, self._run.config.budget.message)

@@ -67,6 +67,9 @@ class Chooser:
         if self.sources:
             self._similarity.load()
 
+    def get(self, name: str) -> Source | None:
+        return self.sources[self.names[name]] if name in self.names else None
+
     def among(self, names: Collection[str], routes: Collection[Route] = SEARCHING) -> Self:
         """A copy that may name only these sources. It shares the vectors."""
         wanted = {self.names[name] for name in names if name in self.names}

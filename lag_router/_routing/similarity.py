@@ -74,7 +74,8 @@ class Similarity:
     def _by_keywords(self, wordings: Sequence[str]) -> Match:
         if len(self._sources) > 1:
             with suppress(MissingExtraError):
-                return Match(self._keywords.scores(wordings))
+                scores = self._keywords.scores(wordings)
+                return Match(scores, flags=() if scores.any() else ("no_keywords",))
         return Match(np.zeros(len(self._sources), np.float32))
 
     @cached_property

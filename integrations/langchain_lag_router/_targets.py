@@ -1,0 +1,69 @@
+"""Which of the user's branches or nodes a decision leads to."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+from lag_router import Decision, Router
+from lag_router._errors import InputError
+from lag_router._routing.policy import fall_back
+from lag_router._routing.targets import by_name, choosing_by_route, is_undecided, narrowed
+from lag_router._telemetry import log_fallback
+
+T = TypeVar("T")
+
+
+class Targets(Generic[T]):
+    """`given` has a target for some routes and for "off_topic". A dict has one for each source."""
+
+    def __init__(self, given: Mapping[str, T | Mapping[Any, T] | None]) -> None:
+        self._keys = {route: list(t) for route, t in given.items() if isinstance(t, Mapping)}
+        self._several = {route: by_name(t) for route, t in given.items() if isinstance(t, Mapping)}
+        self._one: dict[str, T] = {
+            route: t for route, t in given.items() if not (t is None or isinstance(t, Mapping))
+        }
+
+    def labelled(self) -> dict[str, T]:
+        named = self._several.items()
+        return self._one | {f"{r}: {name}": t for r, each in named for name, t in each.items()}
+
+    def bind(self, router: Router, embedder: Any) -> Router:
+        if self._keys:
+            retrieve, decompose = (self._keys.get(r, ()) for r in ("retrieve", "decompose"))
+            router = choosing_by_route(router, retrieve, decompose, embedder)
+        chooser = router._chooser
+        if "off_topic" in self._one and not (chooser.sources and chooser.embedder is not None):
+            raise InputError(
+                "off_topic= needs sources and an embedder, to know what is on topic. "
+                "Give retrieve={Source(name, description): ...} and embedder=."
+            )
+        return router
+
+    def follow(
+        self, decision: Decision, ask: Callable[[], Any] | None = None
+    ) -> tuple[Decision, list[T]]:
+        """The targets, best first. `ask` runs the user's own router, which names a source."""
+        if "off_topic" in decision.flags and "off_topic" in self._one:
+            return decision.model_copy(update={"sources": ()}), [self._one["off_topic"]]
+        if decision.route not in (*self._one, *self._several):
+            decision = fall_back(decision, f"there is no {decision.route} branch")
+        if decision.route in self._one:
+            return decision, [self._one[decision.route]]
+
+        targets = self._several[decision.route]
+        if ask and len(targets) > 1 and (is_undecided(decision) or not decision.sources):
+            decision = _deferred(decision, ask, targets)
+        decision = narrowed(decision, decision.sources or [next(iter(targets))])
+        return decision, [targets[name] for name in decision.sources]
+
+
+def _deferred(decision: Decision, ask: Callable[[], Any], targets: Mapping[str, Any]) -> Decision:
+    try:
+        said = ask()
+        # A graph's old router names the node, and a chain's may return the branch itself.
+        fits = [name for name, target in targets.items() if said in (name, target)]
+        if not fits:
+            raise ValueError(f"The selector should return one of {', '.join(targets)}.")
+    except Exception as error:
+        log_fallback("The selector", error, "the best source is used")
+        return decision.model_copy(update={"flags": (*decision.flags, "selector_failed")})
+    return narrowed(decision, fits[:1], "deferred")
