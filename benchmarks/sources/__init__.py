@@ -1,0 +1,1 @@
+"""Source choice: ./scripts/benchmark sources"""
