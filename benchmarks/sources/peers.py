@@ -7,9 +7,8 @@ from typing import Any
 from llama_index.core.embeddings import BaseEmbedding
 from llama_index.core.selectors import EmbeddingSingleSelector
 from llama_index.core.tools import ToolMetadata
-from semantic_router import Route
+from semantic_router import IndexedRouter, Route
 from semantic_router.encoders import DenseEncoder
-from semantic_router.routers import SemanticRouter
 
 from benchmarks.cache import cache
 from lag_router import SentenceEmbedder, Source
@@ -54,10 +53,10 @@ def embedding_selector(sources: list[Source], *, with_examples: bool) -> Choose:
 def semantic_router(sources: list[Source]) -> Choose:
     """With no threshold, so that it never abstains."""
     routes = [
-        Route(name=s.name, utterances=[s.description, *s.examples], score_threshold=-1.0)
+        Route(name=s.name, utterances=[s.description, *s.examples])
         for s in sources
     ]
-    router = SemanticRouter(encoder=_Encoder(), routes=routes, auto_sync="local")
+    router = IndexedRouter(encoder=_Encoder(), routes=routes)
     return lambda question: router(question).name
 
 
