@@ -2,6 +2,9 @@
 
 import re
 
+from langchain_core.embeddings import Embeddings
+from llama_index.core.embeddings import BaseEmbedding
+
 from lag_router import Source
 
 HANDBOOK = Source("handbook", "Staff leave, expenses and payroll", ["How do I claim expenses?"])
@@ -25,7 +28,7 @@ _TOPICS = [
     "berlin",
     "tokyo",
     "toronto",
-    "agents prompt adversarial",
+    "agent agents prompt adversarial",
 ]
 
 
@@ -43,3 +46,21 @@ class Topics:
     @property
     def texts(self):
         return [text for call in self.calls for text in call]
+
+
+class ChainEmbeddings(Embeddings):
+    def __init__(self):
+        self.topics = Topics()
+
+    def embed_documents(self, texts):
+        return self.topics(texts)
+
+    def embed_query(self, text):
+        return self.topics([text])[0]
+
+
+class IndexEmbedding(BaseEmbedding):
+    def _get_text_embedding(self, text):
+        return Topics()([text])[0]
+
+    _get_query_embedding = _aget_query_embedding = _get_text_embedding

@@ -1,4 +1,4 @@
-"""The four applications, before and after the switch, and the demo."""
+"""The applications, before and after the switch, and the demo."""
 
 import difflib
 import importlib
@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 from langchain_core.messages import AIMessage
+from langchain_core.vectorstores import InMemoryVectorStore
 
 from examples import demo
 from for_langchain import Chat, Store
 from for_llama_index import Index, Model
+from for_sources import ChainEmbeddings, IndexEmbedding
 from lag_router import ROUTES
 from scripted import CLARIFY, DECOMPOSE, DIRECT, FINAL, RETRIEVE, Script, always_new, turns
 
@@ -22,7 +24,7 @@ def build(version, name, *parts):
     return importlib.import_module(f"examples.{version}.{name}").build(*parts)
 
 
-@pytest.mark.parametrize("name", ["graph", "chain", "agent", "engine"])
+@pytest.mark.parametrize("name", ["graph", "chain", "agent", "engine", "adaptive", "cities"])
 def test_the_docs_show_a_switch_of_at_most_five_lines(name):
     old, new = ((ROOT / "examples" / v / f"{name}.py").read_text().splitlines() for v in VERSIONS)
     changed = [line for line in difflib.ndiff(old, new) if line[0] in "+-" and line[2:]]
@@ -89,6 +91,43 @@ def test_the_engine_reaches_every_tool_with_one_call_fewer(version, calls, messa
     llm = Model(script=Script(other=f'[{{"choice": {tool + 1}, "reason": "It fits."}}]'))
     response = build(version, "engine", llm, Index()).query(message)
     assert (response.metadata["selector_result"].ind, len(llm.script.calls)) == (tool, calls)
+
+
+@pytest.mark.parametrize(("version", "calls"), [("before", 2), ("after", 1)])
+@pytest.mark.parametrize(
+    ("message", "node"),
+    [("What are the types of agent memory?", "store"), ("What is the weather in Oslo?", "web")],
+)
+def test_the_adaptive_graph_searches_the_same_place(version, calls, message, node):
+    llm, store = Chat(script=Script(other=node)), InMemoryVectorStore(ChainEmbeddings())
+    store.add_texts(["An agent has short-term and long-term memory."])
+    updates = build(version, "adaptive", llm, store, Store()).stream({"messages": message})
+    visited = [name for update in updates for name in update]
+    assert (visited, len(llm.script.calls)) == ([node, "generate"], calls)
+
+
+@pytest.mark.parametrize(("version", "selections"), [("before", 1), ("after", 0)])
+@pytest.mark.parametrize(
+    ("message", "tool", "found"),
+    [
+        ("Which city has the highest population?", 0, "[('Tokyo',)]"),
+        ("When did Toronto's main museum open?", 1, "1914"),
+        ("Where is the National Museum in Tokyo?", 2, "Ueno"),
+        ("Tell me about the museums of Berlin", 3, "Museum Island"),
+    ],
+)
+def test_the_cities_engine_asks_the_same_tool(version, selections, message, tool, found):
+    def reply(messages):
+        prompts.append(prompt := str(messages))
+        if "Some choices are given" in prompt:
+            return f'[{{"choice": {tool + 1}, "reason": "It fits."}}]'
+        return "SELECT city FROM city_stats ORDER BY population DESC LIMIT 1"
+
+    prompts = []
+    response = build(version, "cities", Model(script=reply), IndexEmbedding()).query(message)
+    assert response.metadata["selector_result"].ind == tool
+    assert found in response.source_nodes[0].text
+    assert sum("Some choices are given" in prompt for prompt in prompts) == selections
 
 
 def test_the_demo_takes_all_four_branches_in_both_frameworks(monkeypatch, capsys):

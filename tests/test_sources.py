@@ -100,6 +100,25 @@ def test_two_close_sources_are_both_searched():
     assert (set(decision.sources), decision.flags) == ({"handbook", "manual"}, ("close_sources",))
 
 
+def test_a_message_of_several_parts_keeps_its_sources_and_asks_no_selector():
+    message = "Compare the weather, the payroll and the warranty"
+    decision = router_of(selector=failing).route(message, force="decompose")
+    assert set(decision.sources) == {"handbook", "manual", "web"}
+    assert "selector_failed" not in decision.flags
+
+
+def test_a_load_that_fails_midway_goes_on_from_there():
+    def flaky(texts):
+        calls.append(texts)
+        return failing() if len(calls) == 2 else Topics()(texts)
+
+    calls, others = [], [Source(f"s{n}", f"Topic {n}") for n in range(100)]
+    router = Router(sources=[*others, MANUAL], embedder=flaky)
+    assert [router.route(ON_BOILER).flags for _ in range(2)] == [("embedder_failed",), ()]
+    assert sum("Topic 0" in texts for texts in calls) == 1
+    assert router.route(ON_BOILER).source == "manual"
+
+
 def test_the_selector_is_asked_only_when_sources_are_close():
     asked = []
     router = router_of(selector=lambda *arguments: asked.append(arguments) or "manual")

@@ -5,11 +5,9 @@ import sys
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.embeddings import Embeddings
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, StateGraph
 from llama_index.core.base.base_selector import MultiSelection, SingleSelection
-from llama_index.core.embeddings import BaseEmbedding
 from llama_index.core.query_engine import CustomQueryEngine, RetrieverQueryEngine
 from llama_index.core.retrievers import RouterRetriever
 from llama_index.core.tools import QueryEngineTool, RetrieverTool, ToolMetadata
@@ -28,6 +26,8 @@ from for_sources import (
     ON_BOTH,
     ON_LEAVE,
     SOURCES,
+    ChainEmbeddings,
+    IndexEmbedding,
     Topics,
 )
 from lag_router import LagRouterError, Router, Source
@@ -35,24 +35,6 @@ from langchain_lag_router.graph import route_edge
 from scripted import DIRECT, FINAL, Script, Search
 
 FORCED = {"configurable": {"lag_force": "retrieve"}}
-
-
-class ChainEmbeddings(Embeddings):
-    def __init__(self):
-        self.topics = Topics()
-
-    def embed_documents(self, texts):
-        return self.topics(texts)
-
-    def embed_query(self, text):
-        return self.topics([text])[0]
-
-
-class IndexEmbedding(BaseEmbedding):
-    def _get_text_embedding(self, text):
-        return Topics()([text])[0]
-
-    _get_query_embedding = _aget_query_embedding = _get_text_embedding
 
 
 def finding(text):

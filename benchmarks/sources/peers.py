@@ -40,22 +40,16 @@ class _Encoder(DenseEncoder):
         return embed(docs)
 
 
-def embedding_selector(sources: list[Source], *, with_examples: bool) -> Choose:
+def embedding_selector(sources: list[Source]) -> Choose:
     """It has no place for examples but the description."""
     selector = EmbeddingSingleSelector.from_defaults(_IndexEmbedding())
-    tools = [
-        ToolMetadata("\n".join([s.description, *(s.examples if with_examples else ())]), s.name)
-        for s in sources
-    ]
+    tools = [ToolMetadata("\n".join([s.description, *s.examples]), s.name) for s in sources]
     return lambda question: sources[selector.select(tools, question).ind].name
 
 
 def semantic_router(sources: list[Source]) -> Choose:
-    """With no threshold, so that it never abstains."""
-    routes = [
-        Route(name=s.name, utterances=[s.description, *s.examples])
-        for s in sources
-    ]
+    """Its defaults, under which it never abstains."""
+    routes = [Route(name=s.name, utterances=[s.description, *s.examples]) for s in sources]
     router = IndexedRouter(encoder=_Encoder(), routes=routes)
     return lambda question: router(question).name
 

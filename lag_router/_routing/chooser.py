@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 Selector = Callable[[str, list[Source]], Any]
 
 SEARCHING: tuple[Route, ...] = ("retrieve", "decompose")
-_MOST_SEARCHED = {"retrieve": 2, "decompose": 4}
+# A message of several parts may need several sources, and fits each less evenly.
+_PARTS_MARGINS, _MOST_PARTS = 3, 4
 _MOST_OFFERED = 8  # to a selector
 _OFF_TOPIC_ACTIONS = ("retrieve", "direct", "refuse")
 
@@ -111,13 +112,14 @@ class Chooser:
             return Choice((), flags)
 
         rivals = [self.sources[at] for at in match.rivals(allowed, settings.margin, _MOST_OFFERED)]
-        names = tuple(source.name for source in rivals[: _MOST_SEARCHED[route]])
-        if len(rivals) == 1:
-            return Choice(names, flags)
-
-        flags = (*flags, "close_sources")
+        if len(rivals) > 1:
+            flags = (*flags, "close_sources")
+        if route == "decompose":
+            needed = match.rivals(allowed, _PARTS_MARGINS * settings.margin, _MOST_PARTS)
+            return Choice(tuple(self.sources[at].name for at in needed), flags)
+        names = tuple(source.name for source in rivals[:2])
         goes_nowhere = "off_topic" in flags and settings.off_topic in ("direct", "refuse")
-        if self.selector is None or route == "decompose" or goes_nowhere:
+        if len(rivals) == 1 or self.selector is None or goes_nowhere:
             return Choice(names, flags)
         try:
             said = within(config.halting.timeout, self.selector, question, rivals)

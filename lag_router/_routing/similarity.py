@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,6 +17,10 @@ from lag_router._telemetry import log_fallback
 from lag_router._text import clip
 
 _CHARACTERS = 2000  # of any one text: embedders refuse or cut longer ones
+# Fitted on benchmarks/sources/dev.json.
+_DESCRIPTION_WEIGHT = 3  # in examples
+_BARE_ALLOWANCE = 0.04  # questions lie further from a description alone than from one with examples
+_KEYWORD_SCALE = 0.2  # so that the default margin means "within a fifth of the best BM25 score"
 
 
 class Match(NamedTuple):
@@ -34,11 +38,15 @@ class Match(NamedTuple):
 
 
 class Similarity:
+    """A source is one vector, the centre of its description and examples, however many it has."""
+
     def __init__(self, sources: Sequence[Source], embedder: Embedder | None) -> None:
         self._sources = sources
         self._embedder = embedder
+        self._allowances = np.array([0 if s.examples else _BARE_ALLOWANCE for s in sources])
         self._centres: Vectors | None = None
-        self._lock = threading.Lock()
+        self._embedded: list[Vectors] = []  # so that a load that fails midway goes on from there
+        self._loading = threading.Lock()
         if len(sources) > 1 and embedder is None:
             _ = self._keywords  # so that a missing extra raises here
 
@@ -46,10 +54,15 @@ class Similarity:
         return Similarity, (self._sources, self._embedder), {"_centres": self._centres}
 
     def load(self, timeout: float | None = None) -> None:
-        with self._lock:
-            if self._sources and self._embedder and self._centres is None:
-                rows = [self._embed([s.description, *s.examples], timeout) for s in self._sources]
-                self._centres = unit(np.stack([each.mean(0) for each in rows]))
+        if self._embedder is None or self._centres is not None:
+            return
+        if not self._loading.acquire(timeout=timeout or -1):
+            raise TimeoutError("The sources are still being embedded.")
+        try:
+            if self._centres is None:
+                self._centres = self._find_centres(timeout)
+        finally:
+            self._loading.release()
 
     def match(self, questions: Sequence[Sequence[str]], timeout: float) -> list[Match]:
         """Each question comes in one or more wordings."""
@@ -57,26 +70,46 @@ class Similarity:
             return [self._by_keywords(wordings) for wordings in questions]
         try:
             self.load(timeout)
-            vectors = iter(self._embed([text for each in questions for text in each], timeout))
-            scores = [np.stack([self._centres @ next(vectors) for _ in each]) for each in questions]
-            return [Match(each.mean(0), each.max()) for each in scores]
+            texts = [text for wordings in questions for text in wordings]
+            vectors = np.concatenate([*self._embed(texts, timeout)])
+            ends = np.cumsum([len(wordings) for wordings in questions])
+            return [self._by_vectors(each) for each in np.split(vectors, ends[:-1])]
         except Exception as error:
             log_fallback("The embedder", error, "keywords choose the source")
-            flags = ("embedder_timeout" if isinstance(error, TimeoutError) else "embedder_failed",)
-            return [self._by_keywords(wordings)._replace(flags=flags) for wordings in questions]
+            flag = "embedder_timeout" if isinstance(error, TimeoutError) else "embedder_failed"
+            return [self._by_keywords(wordings, flag) for wordings in questions]
 
-    def _embed(self, texts: Sequence[str], timeout: float | None) -> Vectors:
-        assert self._embedder
-        texts = [clip(text, _CHARACTERS) for text in texts]
-        batches = [texts[start : start + BATCH] for start in range(0, len(texts), BATCH)]
-        return np.concatenate([embed(self._embedder, batch, timeout) for batch in batches])
+    def _find_centres(self, timeout: float | None) -> Vectors:
+        texts = [
+            text for source in self._sources for text in (source.description, *source.examples)
+        ]
+        for batch in self._embed(texts[len(self._embedded) * BATCH :], timeout):
+            self._embedded.append(batch)
+        batches, self._embedded = self._embedded, []
+        vectors = np.concatenate(batches)
+        starts = np.cumsum([0, *(1 + len(source.examples) for source in self._sources[:-1])])
+        vectors[starts] *= _DESCRIPTION_WEIGHT
+        return unit(np.add.reduceat(vectors, starts))
 
-    def _by_keywords(self, wordings: Sequence[str]) -> Match:
+    def _embed(self, texts: Sequence[str], timeout: float | None) -> Iterator[Vectors]:
+        assert self._embedder is not None
+        for start in range(0, len(texts), BATCH):
+            batch = [clip(text, _CHARACTERS) for text in texts[start : start + BATCH]]
+            yield embed(self._embedder, batch, timeout)
+
+    def _by_vectors(self, wordings: Vectors) -> Match:
+        assert self._centres is not None
+        # Not "@": on a busy machine, waking BLAS's threads takes longer than the product.
+        cosines = np.einsum("wd,sd->ws", wordings, self._centres)
+        return Match(cosines.mean(0), float((cosines + self._allowances).max()))
+
+    def _by_keywords(self, wordings: Sequence[str], *flags: str) -> Match:
+        scores = np.zeros(len(self._sources), np.float32)
         if len(self._sources) > 1:
             with suppress(MissingExtraError):
-                scores = self._keywords.scores(wordings)
-                return Match(scores, flags=() if scores.any() else ("no_keywords",))
-        return Match(np.zeros(len(self._sources), np.float32))
+                scores = self._keywords.scores(wordings) * np.float32(_KEYWORD_SCALE)
+            flags = flags if scores.any() else (*flags, "no_keywords")
+        return Match(scores, flags=flags)
 
     @cached_property
     def _keywords(self) -> Keywords:

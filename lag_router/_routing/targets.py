@@ -51,7 +51,7 @@ def choosing_by_route(
 
 
 def is_undecided(decision: Decision) -> bool:
-    return len(decision.sources) > 1 and "deferred" not in decision.flags
+    return "close_sources" in decision.flags and "deferred" not in decision.flags
 
 
 def narrowed(decision: Decision, sources: Sequence[str], *flags: str) -> Decision:
