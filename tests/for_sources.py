@@ -63,4 +63,7 @@ class IndexEmbedding(BaseEmbedding):
     def _get_text_embedding(self, text):
         return Topics()([text])[0]
 
-    _get_query_embedding = _aget_query_embedding = _get_text_embedding
+    _get_query_embedding = _get_text_embedding
+
+    async def _aget_query_embedding(self, query):
+        return self._get_text_embedding(query)

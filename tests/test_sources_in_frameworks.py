@@ -137,6 +137,7 @@ def test_every_sources_search_gets_the_callers_config():
     ("mistake", "says"),
     [
         (lambda: lc.LagRouter(retrieve=branches(), off_topic=print), "needs sources and an embed"),
+        (lambda: lc.LagRouter(retrieve={"hr": print}, embedder=Topics()), "none were given"),
         (lambda: lc.LagChain(llm=None, retriever={"hr": Store()}), "no source named 'hr'"),
         (lambda: route_edge(retrieve=["a", "b"]), "no source named 'a'"),
         (lambda: route_edge(retrieve=[MANUAL, Source("manual", "Other")]), "2 sources are named"),
@@ -209,8 +210,8 @@ class Sql(CustomQueryEngine):
         return "Tokyo"
 
 
-@pytest.mark.parametrize("streams", [False, True])
-def test_lag_query_engine_asks_the_sql_tool_and_then_that_citys_index(streams):
+@pytest.mark.parametrize(("streams", "is_async"), [(False, False), (True, False), (False, True)])
+async def test_lag_query_engine_asks_the_sql_tool_and_then_that_citys_index(streams, is_async):
     def city(name):
         index, llm = Index(finding(f"{name} has museums.")), Model(script=Script(other="The Nezu"))
         engine = RetrieverQueryEngine.from_args(index, llm=llm)
@@ -225,7 +226,7 @@ def test_lag_query_engine_asks_the_sql_tool_and_then_that_citys_index(streams):
         force="decompose",
         streaming=streams,
     )
-    response = engine.query(MUSEUMS)
+    response = await engine.aquery(MUSEUMS) if is_async else engine.query(MUSEUMS)
     steps = [(step.sources, step.answer) for step in response.metadata["steps"]]
     assert steps == [(("sql",), "Tokyo"), (("query_engine_tool_2",), "The Nezu")]
     assert "Tokyo has museums." in [node.text for node in response.source_nodes]

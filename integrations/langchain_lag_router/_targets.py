@@ -30,6 +30,11 @@ class Targets(Generic[T]):
         if self._keys:
             retrieve, decompose = (self._keys.get(r, ()) for r in ("retrieve", "decompose"))
             router = choosing_by_route(router, retrieve, decompose, embedder)
+        elif embedder is not None:
+            raise InputError(
+                "embedder= chooses among sources, and none were given. "
+                "Give retrieve={Source(name, description): ...}."
+            )
         chooser = router._chooser
         if "off_topic" in self._one and not (chooser.sources and chooser.embedder is not None):
             raise InputError(

@@ -152,7 +152,7 @@ def _placed(message: Routed, choice: Choice, config: Config) -> Decision:
             route, sources, where = "direct", (), "it is answered directly"
         elif action == "refuse":
             sources, where = (), "nothing is searched"
-        where = f"it is off topic, and {where}"
+        where = f"it is off topic, so {where}"
     return decision.model_copy(
         update={
             "route": route,
