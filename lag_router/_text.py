@@ -6,6 +6,7 @@ GAP = "\n…\n"
 _VISIBLE = re.compile(r"\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRIDE = 4096
+_MAX_REPLY_CHARACTERS = 20_000
 
 
 def clip(text: str, limit: int) -> str:
@@ -27,3 +28,9 @@ def clip(text: str, limit: int) -> str:
         kept = text[start : start + head] + GAP + text[end - tail : end]
     # A lone surrogate can't be encoded, so tokenizers and HTTP clients would raise.
     return _SURROGATE.sub("\ufffd", kept)
+
+
+def without_thinking(reply: str) -> str:
+    """Some servers drop the opening tag, and a reply that was cut off lacks the closing one."""
+    said = reply.rpartition("</think>")[2].partition("<think>")[0]
+    return said[:_MAX_REPLY_CHARACTERS].strip()

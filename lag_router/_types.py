@@ -9,6 +9,10 @@ from lag_router import _html
 
 Route = Literal["direct", "retrieve", "decompose", "clarify"]
 ROUTES: tuple[Route, ...] = get_args(Route)
+SEARCHING: tuple[Route, ...] = ("retrieve", "decompose")
+Tier = Literal["trivial", "simple", "standard", "complex"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+SearchIn = Literal["smart", "internal", "external"]
 
 # Text, or a list of parts such as {"type": "text", "text": ...} and {"type": "image_url", ...}.
 Content = str | Sequence[Mapping[str, Any]]
@@ -49,6 +53,8 @@ class Decision(BaseModel):
     reason: str
     complexity: Complexity = Complexity()
     flags: tuple[str, ...] = ()
+    tier: Tier = "standard"
+    mode: str = "auto"
     sources: tuple[str, ...] = ()
     """The names of the sources to search, best first: one, unless others came close."""
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from lag_router._config import problems, sections, sources
+from lag_router._config import operations, problems, sections, sources, steering
 from lag_router._config.choice import SourceChoice
 from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
-from lag_router._errors import ConfigError
+from lag_router._errors import ConfigError, InputError
 from lag_router._types import Complexity, Signals
 
 
@@ -28,12 +28,29 @@ class Config(sections.Section):
     budget: sections.Budget = sections.Budget()
     model: ModelFiles = ModelFiles()
 
+    rules: dict[str, steering.Rule] = Field(default_factory=dict)
+    small_talk: steering.Wording = steering.Wording()
+    hints: steering.HintEffects = steering.HintEffects()
+    tiers: steering.Tiers = steering.Tiers()
+    modes: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    envelope: steering.Envelope = steering.Envelope()
+
+    providers: operations.Providers = operations.Providers()
+    grey: operations.Grey = operations.Grey()
+    cache: operations.Cache = operations.Cache()
+    telemetry: operations.Telemetry = operations.Telemetry()
+    rollout: operations.Rollout = operations.Rollout()
+
     def __init__(self, /, **settings: Any) -> None:
         by_signal = settings | {"sigma": _sigma_by_signal(settings.get("sigma", {}))}
         try:
             super().__init__(**sources.merge(fitted_settings(settings.get("model")), by_signal))
         except ValidationError as error:
             raise ConfigError(problems.describe(error, settings)) from None
+        self._check_modes()
+
+    def __hash__(self) -> int:
+        return hash((self.sigma, self.weights, self.schedule, self.routing))  # dicts have none
 
     @classmethod
     def preset(cls, name: Literal["default", "fast"], /, **settings: Any) -> Self:
@@ -65,6 +82,49 @@ class Config(sections.Section):
             depth=self.weights.depth * self.sigma.depth(raw.depth),
             ambiguity=self.weights.ambiguity * self.sigma.ambiguity(raw.ambiguity),
         )
+
+    def _doubts(self, raw: Signals, load: float) -> set[str]:
+        """The signals that stand so near a threshold that another opinion could tip the route."""
+        doubts = {"scope", "depth"} if abs(load - self.schedule(0)) < self.grey.decompose else set()
+        direct_below = self.routing.direct_below
+        if direct_below and abs(raw.depth - direct_below) < self.grey.direct:
+            doubts.add("depth")
+        if abs(raw.ambiguity - self.routing.clarify_at) < self.grey.clarify:
+            doubts.add("ambiguity")
+        return doubts
+
+    def _in_mode(self, mode: str) -> "Config":
+        """These settings, under the mode's own and then the user's for it."""
+        if mode not in self._mode_names():
+            raise InputError(f"There is no mode {mode!r:.60}. Use {', '.join(self._mode_names())}.")
+        overlay = sources.merge(steering.MODES.get(mode, {}), self.modes.get(mode, {}))
+        if not overlay and mode == self.routing.mode:
+            return self
+        settings = sources.merge(self.model_dump(), overlay) | {"modes": {mode: {}}}
+        if isinstance(routing := settings["routing"], Mapping):
+            # A route may be off because the application can't serve it, which no mode changes.
+            listed = sections.split_list(routing["disabled"])
+            off = [*self.routing.disabled, *listed] if isinstance(listed, list | tuple) else listed
+            settings["routing"] = {**routing, "mode": mode, "disabled": off}
+        return Config(**settings)
+
+    def _mode_names(self) -> list[str]:
+        return list(steering.MODES | self.modes)
+
+    def _check_modes(self) -> None:
+        if self.routing.mode not in self._mode_names():
+            raise ConfigError(f"routing.mode should be one of {', '.join(self._mode_names())}.")
+        for mode, overlay in self.modes.items():
+            if fixed := overlay.keys() - steering.MODE_SECTIONS:
+                raise ConfigError(
+                    f"modes.{mode}.{min(fixed)} is not a section that a mode can change. "
+                    f"Those are {', '.join(steering.MODE_SECTIONS)}."
+                )
+            try:
+                if overlay:
+                    self._in_mode(mode)
+            except ConfigError as error:
+                raise ConfigError(f"In modes.{mode}: {error}") from None
 
 
 def _sigma_by_signal(sigma: Any) -> Any:

@@ -3,13 +3,20 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from lag_router._types import SearchIn
 
 
 def _not_a_bool(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("should be a number")
     return value
+
+
+def split_list(value: object) -> object:
+    """An environment variable gives a list as "direct,clarify"."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 Number = Annotated[float, BeforeValidator(_not_a_bool), Field(ge=-1e6, le=1e6)]
@@ -103,13 +110,11 @@ Schedule = Annotated[Constant | ExpDecay, Field(discriminator="type")]
 class Routing(Section):
     clarify_at: Share
     direct_below: NonNegative
-    disabled: tuple[Literal["direct", "decompose", "clarify"], ...] = ()
-
-    @field_validator("disabled", mode="before")
-    @classmethod
-    def _split(cls, value: object) -> object:
-        """An environment variable gives a list as "direct,clarify"."""
-        return value.replace(",", " ").split() if isinstance(value, str) else value
+    disabled: Annotated[
+        tuple[Literal["direct", "decompose", "clarify"], ...], BeforeValidator(split_list)
+    ] = ()
+    mode: str = "auto"
+    search_in: SearchIn = "smart"
 
 
 class Halting(Section):

@@ -1,13 +1,14 @@
 """A message and its history, checked and read."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from lag_router._errors import InputError, as_list
 from lag_router._routing import asking, small_talk
+from lag_router._routing.hints import NO_HINTS, GivenHints, Hints, read_hints
 from lag_router._text import clip
 from lag_router._types import Content, History
 
@@ -20,6 +21,7 @@ _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
 }
 _INVISIBLE = re.compile("[\\s\0\u200b-\u200f\u2060\ufeff]*")
+_COMMAND = re.compile(r"\s*/(quick|auto|think)(?:[:,]?\s+|$)", re.IGNORECASE)
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _ATTACHMENTS = ("image", "file", "document", "audio", "video", "media", "text-plain")
 
@@ -29,11 +31,16 @@ class Turn(NamedTuple):
     text: str
     attachments: tuple[Mapping[str, Any], ...] = ()
     clipped: bool = False
+    command: str | None = None  # the mode that it opens with, which `text` no longer holds
+
+    @property
+    def is_only_a_command(self) -> bool:
+        return self.command is not None and self.text == f"/{self.command}"
 
     @property
     def is_substantial(self) -> bool:
         """Whether a later "it" could refer to something here."""
-        if self.role == "system":
+        if self.role == "system" or self.is_only_a_command:
             return False
         if self.attachments:
             return True
@@ -46,10 +53,18 @@ class Turn(NamedTuple):
 class Conversation:
     message: Turn
     history: tuple[Turn, ...] = ()
+    hints: Hints = NO_HINTS
+    command: str | None = None  # the latest, in the message or any turn before it
+    as_given: tuple[Content, History] = field(default=("", ()), repr=False)
+    more_small_talk: Sequence[re.Pattern[str]] = ()
 
     @classmethod
     def read(
-        cls, message: Content, history: History | None = None, limit: int = MAX_CHARACTERS
+        cls,
+        message: Content,
+        history: History | None = None,
+        limit: int = MAX_CHARACTERS,
+        hints: GivenHints = None,
     ) -> "Conversation":
         if isinstance(message, list | tuple) and all(isinstance(part, str) for part in message):
             raise InputError("A message is one str. For a list of messages, use route_batch.")
@@ -58,7 +73,9 @@ class Conversation:
         # The application's system prompt outlives the turns around it.
         if len(entries) > MAX_TURNS and (first := _earlier_turn(entries[0])).role == "system":
             turns.insert(0, first)
-        return cls(_turn("user", message, limit), tuple(turns))
+        turn = _turn("user", message, limit)
+        command = turn.command or (_latest_command(turns, entries) if turns else None)
+        return cls(turn, tuple(turns), read_hints(hints), command, (message, entries))
 
     @property
     def text(self) -> str:
@@ -66,7 +83,8 @@ class Conversation:
 
     @cached_property
     def is_small_talk(self) -> bool:
-        return small_talk.is_small_talk(self.text)
+        is_manners = small_talk.is_small_talk(self.text, self.more_small_talk)
+        return is_manners or self.message.is_only_a_command
 
     @property
     def answers_the_assistant(self) -> bool:
@@ -78,11 +96,18 @@ class Conversation:
     @cached_property
     def has_referent(self) -> bool:
         """Whether an attachment or an earlier turn can settle what the message leaves open."""
-        return bool(self.message.attachments) or self.has_topic
+        return bool(self.message.attachments) or self.hints.shows_a_document or self.has_topic
 
     @cached_property
     def has_topic(self) -> bool:
-        return any(turn.is_substantial for turn in reversed(self.history))
+        return any(map(self._gives_a_topic, reversed(range(len(self.history)))))
+
+    def _gives_a_topic(self, position: int) -> bool:
+        turn, more = self.history[position], self.more_small_talk
+        if turn.role == "assistant" and position and self.history[position - 1].is_only_a_command:
+            return False
+        is_manners = more and not turn.attachments and small_talk.is_small_talk(turn.text, more)
+        return turn.is_substantial and not is_manners
 
     @property
     def last_reply(self) -> str:
@@ -100,8 +125,29 @@ class Conversation:
         """The conversation as it stood at the user's message before this one."""
         for position in reversed(range(len(self.history))):
             if self.history[position].role == "user":
-                return Conversation(self.history[position], self.history[:position])
+                return replace(
+                    self, message=self.history[position], history=self.history[:position]
+                )
         return None
+
+
+def command_in(content: Any) -> str | None:
+    """The mode that a user's content opens with. This is quick enough for any length of history."""
+    if isinstance(content, list | tuple) and content:
+        content = content[0].get("text") if isinstance(content[0], Mapping) else content[0]
+    found = _COMMAND.match(content) if isinstance(content, str) else None
+    return found[1].lower() if found else None
+
+
+def _latest_command(turns: Sequence[Turn], entries: Sequence[Any]) -> str | None:
+    for turn in turns[::-1]:
+        if turn.command:
+            return turn.command
+    for entry in reversed(entries[:-MAX_TURNS]):  # it outlives the turns around it
+        is_users = isinstance(entry, Mapping) and entry.get("role") in ("user", "human")
+        if is_users and (command := command_in(entry.get("content"))):
+            return command
+    return None
 
 
 def _earlier_turn(entry: Any) -> Turn:
@@ -120,7 +166,11 @@ def _turn(role: str, content: Any, limit: int = MAX_CHARACTERS) -> Turn:
     if isinstance(content, str):
         text = clip(content, limit)
         text = "" if _INVISIBLE.fullmatch(text) else text
-        return Turn(role, text, clipped=len(text) == limit < len(content))
+        clipped = len(text) == limit < len(content)
+        if text[:1] == "/" and role == "user" and (found := _COMMAND.match(text)):
+            command = found[1].lower()
+            return Turn(role, text[found.end() :] or f"/{command}", (), clipped, command)
+        return Turn(role, text, (), clipped)
     if not isinstance(content, list | tuple):
         raise InputError(
             f"A message should be a str or a list of content parts, not {type(content).__name__}."

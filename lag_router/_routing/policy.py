@@ -4,41 +4,81 @@ The mistakes are not equal. A wrong `direct` is an invented answer, and a wrong 
 person, while a wrong `retrieve` or `decompose` costs a little time. So in doubt, retrieve.
 """
 
+from collections.abc import Callable
+
 from lag_router._config import Config
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.meaning import Measure, in_context
+from lag_router._routing.steering import ruling, search_in, steered, tier_of
 from lag_router._types import Decision, Route
+
+Arbitrate = Callable[[str], Route | None]
+
+_GUESSED_BECAUSE = {
+    "scorer_failed": "The scorer failed",
+    "unknown_language": "The model doesn't know this language",
+}
 
 
 def decide(
-    conversation: Conversation, measure: Measure, config: Config, force: Route | None = None
+    conversation: Conversation,
+    measure: Measure,
+    config: Config,
+    force: Route | None = None,
+    arbitrate: Arbitrate | None = None,
 ) -> Decision:
     """The first line that applies decides."""
     if force:
-        return Decision(route=force, reason="The application chose this route.")
+        return unscored(force, "The application chose this route.", config)
+    if conversation.message.is_only_a_command:
+        return _trivial("It only sets the mode.", config, "mode_set")
+    if config.rules and (rule := ruling(conversation, config)):
+        return unscored(rule.route, f"The rule {rule.name!r} applies.", config, "rule")
     if not conversation.text:
-        return Decision(route="clarify", reason="The message has no text.")
-    if conversation.is_small_talk and not conversation.answers_the_assistant:
-        return Decision(route="direct", reason="It is small talk, or about the assistant.")
+        return unscored("clarify", "The message has no text.", config)
+    is_chat = conversation.is_small_talk and not conversation.answers_the_assistant
+    if is_chat and search_in(conversation, config) == "smart":
+        return _trivial("It is small talk, or about the assistant.", config)
+    if conversation.hints.sources == 0:
+        return unscored("direct", "There is nothing to search.", config, "nothing_to_search")
 
     text, relation, _, must_search = in_context(conversation, measure, config.routing)
     measured = measure(text)
-    raw = measured.raw._replace(ambiguity=0.0) if conversation.has_referent else measured.raw
-    complexity = config.weigh(raw)
+    raw, complexity = steered(measured.raw, text, conversation, config)
     load, tau, limits = complexity.total, config.schedule(0), config.routing
     settled = conversation.has_referent or relation == "clarified"
+    is_unclear = raw.ambiguity >= limits.clarify_at and not settled
+    is_guess = measured.is_guess
+    # "Summarise the deck" can't be answered without the deck.
+    if conversation.hints.shows_a_document and measured.raw.ambiguity >= limits.clarify_at:
+        must_search = True
 
-    def to(route: Route, reason: str) -> Decision:
-        flags = (*measured.flags, relation) if relation else measured.flags
-        return Decision(route=route, reason=reason, complexity=complexity, flags=flags)
+    def to(route: Route, reason: str, *flags: str) -> Decision:
+        is_unknown = is_guess or "arbiter_failed" in flags
+        return Decision(
+            route=route,
+            reason=reason,
+            complexity=complexity,
+            flags=(*measured.flags, relation, *flags) if relation else (*measured.flags, *flags),
+            tier=tier_of(route, None if is_unknown else load / tau, config),
+            mode=limits.mode,
+        )
 
-    if measured.is_guess:
-        fault = "scorer_failed" in measured.flags
-        cause = "The scorer failed" if fault else "The model doesn't know this language"
+    if "redaction_failed" in measured.flags:
+        return to("retrieve", "The redactor failed, so the message was not read.")
+    if is_guess:
+        cause = next(said for flag, said in _GUESSED_BECAUSE.items() if flag in measured.flags)
         if load > tau:
             return to("decompose", f"{cause}, and the wording suggests several look-ups.")
         return to("retrieve", f"{cause}, so one look-up is the safe choice.")
-    if raw.ambiguity >= limits.clarify_at and not settled:
+    doubts = config._doubts(raw, load) if arbitrate else ()
+    if arbitrate and ("ambiguity" in doubts if is_unclear else doubts):
+        if (route := arbitrate(text)) is None:
+            return to("retrieve", "It is a close call, and the arbiter failed.", "arbiter_failed")
+        if (route == "clarify" and settled) or (route == "direct" and must_search):
+            route = "retrieve"
+        return to(route, "It is a close call, which the arbiter settled.", "arbitrated")
+    if is_unclear:
         return to("clarify", f"It is too unclear to search for (ambiguity {raw.ambiguity:.2f}).")
     if raw.depth < limits.direct_below and not must_search:
         return to("direct", f"It needs no look-up (depth {raw.depth:.2f}).")
@@ -47,8 +87,20 @@ def decide(
     return to("retrieve", f"One look-up should meet it (load {load:.2f} ≤ τ {tau:.2f}).")
 
 
+def unscored(route: Route, reason: str, config: Config, *flags: str) -> Decision:
+    tier, mode = tier_of(route, None, config), config.routing.mode
+    return Decision(route=route, reason=reason, flags=flags, tier=tier, mode=mode)
+
+
+def _trivial(reason: str, config: Config, *flags: str) -> Decision:
+    mode = config.routing.mode
+    return Decision(route="direct", reason=reason, flags=flags, tier="trivial", mode=mode)
+
+
 def fall_back(decision: Decision, because: str) -> Decision:
     """Send a decision whose route is not available to `retrieve`."""
     reason = f"{decision.reason.removesuffix('.')}, but {because}, so it goes to retrieve."
     flags = (*decision.flags, "route_unavailable")
-    return decision.model_copy(update={"route": "retrieve", "reason": reason, "flags": flags})
+    tier = "simple" if decision.tier == "trivial" else decision.tier
+    changes = {"route": "retrieve", "reason": reason, "flags": flags, "tier": tier}
+    return decision.model_copy(update=changes)

@@ -1,31 +1,41 @@
-"""The Router: checks its arguments, runs the scorer, and applies the policy."""
+"""The Router: checks its arguments, and puts together the parts that decide."""
 
 import asyncio
-from collections import ChainMap
 from collections.abc import Iterable
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 from lag_router._config import Config
 from lag_router._config.sources import merge
+from lag_router._config.steering import TierSettings
 from lag_router._errors import InputError, as_list
-from lag_router._routing.chooser import Chooser, Routed, Selector
+from lag_router._routing.arbiter import Arbiter
+from lag_router._routing.chooser import Chooser, Selector
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.meaning import Meaning, Measure, in_context
-from lag_router._routing.policy import decide, fall_back
+from lag_router._routing.deciding import Decider
+from lag_router._routing.hints import GivenHints
+from lag_router._routing.meaning import Meaning
+from lag_router._routing.shadow import OldRouter, Shadow
 from lag_router._routing.sources import Source
-from lag_router._scoring.scorer import Measurement, Scorer
-from lag_router._types import ROUTES, Content, Decision, History, Provider, Route
+from lag_router._scoring.chains import Chain
+from lag_router._scoring.embeddings import configured_embedder
+from lag_router._scoring.gateway import Gateway, Redactor
+from lag_router._scoring.scorer import Scorer
+from lag_router._types import ROUTES, Content, Decision, History, Route
 
 
 class Router:
-    """Decides what a message needs. It keeps no state, so threads can share one.
+    """Decides what a message needs. It keeps no conversation state, so threads can share one.
 
     With `sources`, a decision that searches also says where. They are compared by `embedder`, or
     else by BM25, and `selector(question, sources)` names one where the best are close.
 
     `scope`, `depth` and `ambiguity` each replace one of the model's signals with a function from
-    the message to a non-negative number.
+    the message to a non-negative number, or with a chain such as `["model", LLMDepth(llm)]`.
+
+    `arbiter` is an LLM that settles close calls. `redact(text)` runs before any of these sees a
+    text. `old_router(message, history)` still decides while the rollout is in shadow.
     """
 
     def __init__(
@@ -35,20 +45,38 @@ class Router:
         sources: Iterable[Source] = (),
         embedder: Any = None,
         selector: Selector | None = None,
-        scope: Provider | None = None,
-        depth: Provider | None = None,
-        ambiguity: Provider | None = None,
+        scope: Chain | None = None,
+        depth: Chain | None = None,
+        ambiguity: Chain | None = None,
+        arbiter: Any = None,
+        redact: Redactor | None = None,
+        old_router: OldRouter | None = None,
     ) -> None:
         if not isinstance(config, Config | None):
             raise InputError(
                 f"Router takes a Config, not {type(config).__name__}. "
                 "Use Config(**settings) for a dict, or Config.load(path) for a file."
             )
-        self.config = config or Config()
+        config = config or Config()
+        gateway, rollout = Gateway(config, redact), config.rollout
+        embedder = configured_embedder(config.providers) if embedder is None else embedder
         given = {"scope": scope, "depth": depth, "ambiguity": ambiguity}
-        self.scorer = Scorer(self.config, {k: v for k, v in given.items() if v is not None})
-        self._chooser = Chooser(sources, embedder, selector, self.config)
-        self._known: dict[str, Measurement] = {}
+        self._decider = Decider(
+            config,
+            Scorer(config, {k: v for k, v in given.items() if v is not None}, embedder, gateway),
+            Chooser(sources, embedder, selector, config),
+            gateway,
+            None if arbiter is None else Arbiter(arbiter, gateway, config.providers.timeout),
+            Shadow(old_router, rollout, gateway) if rollout.state == "shadow" else None,
+        )
+
+    @property
+    def config(self) -> Config:
+        return self._decider.config
+
+    @property
+    def scorer(self) -> Scorer:
+        return self._decider.scorer
 
     def load(self) -> Self:
         """Load and verify the model, and embed the sources, now rather than at first use."""
@@ -57,98 +85,84 @@ class Router:
         return self
 
     def route(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> Decision:
         """Decide on one message. `history` holds the earlier turns, oldest first."""
-        conversation = Conversation.read(message, history)
-        if self._chooser.sources:
-            return self._understand(conversation, force)[0]
-        return self._decide(conversation, force, self._measurer())
+        check_force(force)
+        conversation = Conversation.read(message, history, hints=hints)
+        return self._decider.decide([conversation], force)[0].decision
 
     async def aroute(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> Decision:
         """Decide in a worker thread, so that the model never blocks the event loop."""
-        return await asyncio.to_thread(self.route, message, history, force)
+        return await asyncio.to_thread(self.route, message, history, force, hints)
 
     def route_batch(
         self,
         texts: Iterable[Content],
         histories: Iterable[History | None] | None = None,
         force: Route | None = None,
+        hints: GivenHints = None,
     ) -> list[Decision]:
         """Decide on many messages at once. Each gets the decision that it would get alone."""
+        check_force(force)
         texts = as_list(texts, "texts")
         histories = [None] * len(texts) if histories is None else as_list(histories, "histories")
         if len(histories) != len(texts):
             raise InputError(
                 f"Got {len(histories)} histories for {len(texts)} texts. Give one for each."
             )
-        conversations = list(map(Conversation.read, texts, histories))
-        primed = self if force else self._primed(conversations)
-        if self._chooser.sources:
-            routed = [primed._routed(each, force) for each in conversations]
-            return self._chooser.place(routed, self.config)
-        return [primed._decide(each, force, primed._measurer()) for each in conversations]
+        asked = zip(texts, histories, strict=True)
+        conversations = [Conversation.read(*each, hints=hints) for each in asked]
+        return [routed.decision for routed in self._decider.decide(conversations, force)]
 
-    def _decide(
-        self, conversation: Conversation, force: Route | None, measure: Measure
-    ) -> Decision:
-        check_force(force)
-        decision = decide(conversation, measure, self.config, force)
-        if not force and decision.route in self.config.routing.disabled:
-            return fall_back(decision, f"{decision.route} is switched off")
-        return decision
+    def settings_for(self, decision: Decision) -> TierSettings:
+        """The `model`, `tools` and `context` that the config gives its tier, in its mode."""
+        settings: TierSettings = getattr(self._config_for(decision.mode).tiers, decision.tier)
+        return settings
+
+    @property
+    def _chooser(self) -> Chooser:
+        return self._decider.chooser
+
+    def _config_for(self, mode: str) -> Config:
+        return self._decider.config_for(mode)
 
     def _understand(
         self, conversation: Conversation, force: Route | None
     ) -> tuple[Decision, Meaning]:
-        routed = self._routed(conversation, force)
-        (decision,) = self._chooser.place([routed], self.config)
-        return decision, routed.meaning
+        (routed,) = self._decider.decide([conversation], force, explain=True)
+        return routed.decision, routed.meaning
 
-    def _routed(self, conversation: Conversation, force: Route | None) -> Routed:
-        """A forced route skips the policy, but its search still needs the history read."""
-        measure = self._measurer()
-        decision = self._decide(conversation, force, measure)
-        if decision.route == "direct" or not conversation.text:
-            return Routed(conversation, decision, Meaning(conversation.text), force)
-        meaning = in_context(conversation, measure, self.config.routing)
-        return Routed(conversation, decision, meaning, force)
-
-    def _primed(self, conversations: Iterable[Conversation]) -> "Router":
+    def _primed(self, conversations: Iterable[Conversation]) -> Self:
         """A copy that has already scored these messages, in one go."""
-        texts = list({c.text: None for c in conversations if c.text and not c.is_small_talk})
-        primed = copy(self)
-        primed._known = dict(zip(texts, self.scorer._measure(texts), strict=True)) if texts else {}
-        return primed
+        return self._deciding_by(self._decider.primed(list(conversations)))
 
-    def _measurer(self) -> Measure:
-        """For one decision: the policy may ask about a text twice, but it is scored once."""
-        known = ChainMap({}, self._known)
-
-        def measure(text: str) -> Measurement:
-            if text not in known:
-                (known[text],) = self.scorer._measure([text])
-            return known[text]
-
-        return measure
-
-    def _with(self, **settings: Any) -> "Router":
-        """The same providers, under these settings laid over the current ones."""
+    def _with(self, **settings: Any) -> Self:
+        """The same parts, under these settings laid over the current ones."""
         config = Config(**merge(self.config.model_dump(), settings))
-        providers: dict[str, Any] = self.scorer._providers
-        changed = Router(config, **providers)
-        changed._chooser, changed._known = self._chooser, self._known
-        return changed
+        scorer = self.scorer._under(config)
+        return self._deciding_by(replace(self._decider, config=config, scorer=scorer, modes={}))
 
-    def _choosing_with(self, chooser: Chooser) -> "Router":
-        changed = copy(self)
-        changed._chooser = chooser
-        return changed
-
-    def _without(self, *routes: Route) -> "Router":
+    def _without(self, *routes: Route) -> Self:
         return self._with(routing={"disabled": (*self.config.routing.disabled, *routes)})
+
+    def _choosing_with(self, chooser: Chooser) -> Self:
+        return self._deciding_by(replace(self._decider, chooser=chooser))
+
+    def _deciding_by(self, decider: Decider) -> Self:
+        changed = copy(self)
+        changed._decider = decider
+        return changed
 
 
 def check_force(force: object) -> None:

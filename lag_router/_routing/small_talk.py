@@ -1,6 +1,7 @@
 """Messages that are wholly small talk, and the manners in an assistant's turn."""
 
 import re
+from collections.abc import Sequence
 
 # Longer messages go to the model, which also bounds the work that these patterns can do.
 MAX_CHARACTERS = 80
@@ -57,6 +58,19 @@ _OFFER = re.compile(
     r"\b(?:i can|i could|shall i|should i|let me know if"
     r"|(?:if you(?:d| would)?|would you) (?:like|want))\b"
 )
+# Verbs that ask for something to be done outside the conversation, and then within it.
+_TOOL_VERBS = r"""
+    add | approve | archive | assign | book | buy | call | cancel | check | close | commit | create
+  | delete | deploy | download | e\ ?mail | execute | export | fetch | find | forward | install
+  | invite | look\ up | merge | move | open | order | pay | post | push | remind | remove | rename
+  | reset | restart | run | save | schedule | search | send | set | share | start | stop | submit
+  | turn\ o(?:n|ff) | update | upload
+"""
+_WRITING_VERBS = r"""
+    analy[sz]e | build | calculate | change | compare | debug | draft | edit | explain | fix
+  | generate | implement | list | make | refactor | review | rewrite | show | summari[sz]e
+  | translate | write
+"""
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
@@ -70,14 +84,28 @@ _PHRASE = _whole_words(
 _SAYS_YES, _ASSENTS = _whole_words(_YES), _whole_words(_ASSENT)
 _SHORT_ANSWER = re.compile(r"no(?:pe)?|nah|not really|morning|afternoon|evening")
 _DECLINES, _THANKS_US = _whole_words(_CLOSING), _whole_words(_THANKS)
+_TOOL_VERB, _ACTION_VERB = (
+    _whole_words(_TOOL_VERBS),
+    _whole_words(f"{_TOOL_VERBS}|{_WRITING_VERBS}"),
+)
 
 
-def is_small_talk(text: str) -> bool:
+def is_small_talk(text: str, more: Sequence[re.Pattern[str]] = ()) -> bool:
     """True when stock phrases make up all of it, so that a greeting can't hide a question."""
     if len(text) > MAX_CHARACTERS:
         return False
     words = _plain(text)
-    return bool(words) and not _PHRASE.sub("", words).strip()
+    if words and not _PHRASE.sub("", words).strip():
+        return True
+    if not (more and words) or _ACTION_VERB.search(words):
+        return False
+    for expression in more:
+        text = expression.sub(" ", text)
+    return not _PHRASE.sub("", _plain(text)).strip()
+
+
+def asks_for_a_tool(text: str) -> bool:
+    return bool(_TOOL_VERB.search(_plain(text)))
 
 
 def says_yes(small_talk: str) -> bool:

@@ -1,30 +1,25 @@
 """Runs the providers, and turns their raw signals into a Complexity."""
 
-import inspect
-import math
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from lag_router._config import Config
 from lag_router._config.sections import Sigmas
 from lag_router._errors import InputError, as_list
-from lag_router._scoring.heuristics import Cue, find_cues, heuristic_ambiguity, heuristic_depth
+from lag_router._scoring.chains import Chain, Chains, Draft
+from lag_router._scoring.gateway import Gateway
+from lag_router._scoring.heuristics import Cue, find_cues
 from lag_router._scoring.language import in_another_script
 from lag_router._scoring.loading import load_model
-from lag_router._scoring.model import Model
+from lag_router._scoring.model import Model, Prediction
 from lag_router._telemetry import log_fallback
-from lag_router._text import clip
-from lag_router._types import Complexity, Provider, Signals
+from lag_router._types import Complexity, Signals
 
-_PROVIDER_CHARACTERS = 8000
-_STAND_INS: dict[str, Provider] = {
-    "scope": lambda _: 0.0,
-    "depth": heuristic_depth,
-    "ambiguity": heuristic_ambiguity,
-}
+_GUESSES = frozenset({"scorer_failed", "unknown_language", "redaction_failed"})
 
 
 class Measurement(NamedTuple):
@@ -35,7 +30,10 @@ class Measurement(NamedTuple):
 
     @property
     def is_guess(self) -> bool:
-        return "scorer_failed" in self.flags or "unknown_language" in self.flags
+        return not _GUESSES.isdisjoint(self.flags)
+
+
+_UNREAD = Measurement(Signals(scope=0.0, depth=0.0, ambiguity=0.0), ("redaction_failed",))
 
 
 class Trace(BaseModel):
@@ -60,12 +58,12 @@ class Trace(BaseModel):
 class Scorer:
     """Scores a message on its own, with no history and no policy."""
 
-    def __init__(self, config: Config, providers: Mapping[str, Provider]) -> None:
-        for signal, provider in providers.items():
-            if not callable(provider) or inspect.iscoroutinefunction(provider):
-                raise InputError(f"{signal}= takes a plain function from a str to a number.")
+    def __init__(
+        self, config: Config, providers: Mapping[str, Chain], embedder: Any, gateway: Gateway
+    ) -> None:
         self._config = config
-        self._providers = dict(providers)
+        self._chains = Chains(config, providers, embedder)
+        self._gateway = gateway
         self._folder = config.model.folder
 
     def score(self, message: str) -> Complexity:
@@ -80,14 +78,15 @@ class Scorer:
         started = perf_counter()
         ((raw, flags),) = self._measure([message])
         measured = perf_counter()
-        cues = find_cues(message)
+        seen = self._gateway.redacted(message) or ""
+        cues = find_cues(seen)
         seconds = {"signals": measured - started, "cues": perf_counter() - measured}
         return Trace(
             raw=raw,
             sigma=self._config.sigma,
             complexity=self._config.weigh(raw),
             flags=flags,
-            tokens=tokenizer.pieces(message),
+            tokens=tokenizer.pieces(seen),
             cues=cues,
             timings_ms={name: value * 1000 for name, value in seconds.items()},
         )
@@ -95,45 +94,49 @@ class Scorer:
     def _model(self) -> Model:
         return load_model(self._folder)
 
-    def _measure(self, messages: Sequence[str]) -> list[Measurement]:
+    def _under(self, config: Config) -> Self:
+        """The same model and providers, weighed by other settings."""
+        changed = copy(self)
+        changed._config = config
+        return changed
+
+    def _measure(self, messages: Sequence[str], hung: set[Any] | None = None) -> list[Measurement]:
         for message in messages:
             if not isinstance(message, str):
                 raise InputError(f"The scorer takes a str, not {type(message).__name__}.")
-        if len(self._providers) == len(Signals._fields):
-            return [self._complete(message, {}, []) for message in messages]
+        if not self._gateway.redacts:
+            return self._read(messages, hung)
+        safe = list(map(self._gateway.redacted, messages))
+        measured = iter(self._read([text for text in safe if text is not None], hung))
+        return [_UNREAD if text is None else next(measured) for text in safe]
 
-        model = self._model()  # outside the try: no fallback may hide a damaged file
+    def _read(self, texts: Sequence[str], hung: set[Any] | None) -> list[Measurement]:
+        measured: list[Measurement | Draft] = []
+        for text, prediction in zip(texts, self._predict(texts), strict=True):
+            if prediction is None:
+                measured.append(Draft(text, {}, model_failed=self._chains.needs_model))
+                continue
+            signals, foreign, truncated = prediction
+            flags = ("truncated",) if truncated else ()
+            if foreign > 0.5 or in_another_script(text):
+                usable = {} if self._chains.only_model else {"scope": signals.scope}
+                measured.append(Draft(text, usable, flags, is_foreign=True))
+            elif self._chains.only_model:
+                measured.append(Measurement(signals, flags))
+            else:
+                measured.append(Draft(text, signals._asdict(), flags))
+        if drafts := [each for each in measured if isinstance(each, Draft)]:
+            self._chains.run(drafts, self._config, self._gateway, set() if hung is None else hung)
+        return [Measurement(m.raw, m.flags) if isinstance(m, Draft) else m for m in measured]
+
+    def _predict(self, texts: Sequence[str]) -> Sequence[Prediction | None]:
+        if not (texts and self._chains.needs_model):
+            return [None] * len(texts)
+        model, gateway = self._model(), self._gateway  # no fallback may hide a damaged file
         try:
-            predictions = model.predict(messages)
+            if gateway.caches or gateway.reports:
+                return gateway.each("model", texts, model.predict)
+            return model.predict(texts)
         except Exception as error:
             log_fallback("The model", error, "heuristics stand in")
-            return [self._complete(message, {}, ["scorer_failed"]) for message in messages]
-
-        needs_english = not {"depth", "ambiguity"} <= self._providers.keys()
-        measured = []
-        for message, (signals, foreign, truncated) in zip(messages, predictions, strict=True):
-            flags = ["truncated"] if truncated else []
-            if needs_english and (foreign > 0.5 or in_another_script(message)):
-                measured.append(self._complete(message, {}, [*flags, "unknown_language"]))
-            else:
-                measured.append(self._complete(message, signals._asdict(), flags))
-        return measured
-
-    def _complete(self, message: str, raw: dict[str, float], flags: list[str]) -> Measurement:
-        """Put the user's providers over the model's signals, and fill any gap with a stand-in."""
-        for signal, provider in self._providers.items():
-            try:
-                raw[signal] = _checked(provider(clip(message, _PROVIDER_CHARACTERS)))
-            except Exception as error:
-                log_fallback(f"The {signal} provider", error, "heuristics stand in")
-                raw.pop(signal, None)
-                flags.append("scorer_failed")
-        for signal in _STAND_INS.keys() - raw.keys():
-            raw[signal] = _STAND_INS[signal](message)
-        return Measurement(Signals(**raw), tuple(dict.fromkeys(flags)))
-
-
-def _checked(signal: float) -> float:
-    if not 0 <= signal < math.inf:
-        raise ValueError(f"A signal is finite and not negative; got {signal}.")
-    return float(signal)
+            return [None] * len(texts)

@@ -1,0 +1,96 @@
+"""The old router decides, and both choices go to a file of JSON Lines."""
+
+import inspect
+import json
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from lag_router._config.operations import Rollout
+from lag_router._errors import ConfigError, InputError
+from lag_router._routing.conversation import Conversation
+from lag_router._scoring.gateway import Gateway
+from lag_router._telemetry import log_fallback, logger
+from lag_router._threads import within
+from lag_router._types import ROUTES, Content, Decision, History, Route
+
+OldRouter = Callable[[Content, History], Any]
+
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+
+
+class Shadow:
+    def __init__(self, old_router: OldRouter | None, rollout: Rollout, gateway: Gateway) -> None:
+        if old_router is None or not _takes_two_arguments(old_router):
+            raise InputError(
+                'rollout.state = "shadow" needs Router(old_router=...), a function from a message '
+                "and its history to a route."
+            )
+        assert rollout.file
+        self._old_router, self._gateway = old_router, gateway
+        self._path, self._limit = rollout.file.absolute(), rollout.megabytes * 1e6
+        self._is_full = False
+        try:
+            self._append(b"")
+        except OSError as error:
+            raise ConfigError(
+                f"Can't write to {self._path}: {error.strerror}. Change rollout.file."
+            ) from None
+
+    def route(self, conversation: Conversation, ours: Callable[[], Decision]) -> Route:
+        """The old router's choice. No fault of ours can change or lose it."""
+        chosen = within(None, self._old_router, *conversation.as_given)
+        if not (isinstance(chosen, str) and chosen in ROUTES):
+            raise InputError(
+                f"old_router should return one of {', '.join(ROUTES)}. Map its own labels to those."
+            )
+        route = ROUTES[ROUTES.index(chosen)]
+        try:
+            self._record(conversation, route, ours())
+        except Exception as error:
+            private = self._gateway.redacts
+            log_fallback("The shadow", error, "the message is not recorded", private=private)
+        return route
+
+    def _record(self, conversation: Conversation, route: Route, ours: Decision) -> None:
+        self._gateway.monitor.count("shadow", route, ours.route)
+        turns = [turn for turn in conversation.history if turn.role != "system" and turn.text]
+        safe = self._gateway.all_redacted([conversation.text, *(turn.text for turn in turns)])
+        if safe is None or not safe[0]:
+            return
+        history = [{"role": t.role, "content": s} for t, s in zip(turns, safe[1:], strict=True)]
+        row = {
+            "version": 1,
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "text": safe[0],
+            **({"history": history} if history else {}),
+            "route": route,
+            "lag_route": ours.route,
+            "lag_tier": ours.tier,
+            "lag_load": round(ours.complexity.total, 4),
+            "lag_flags": ours.flags,
+        }
+        self._append(json.dumps(row).encode() + b"\n")
+
+    def _append(self, line: bytes) -> None:
+        """One write, so that threads and processes can share the file. It may be rotated."""
+        descriptor = os.open(self._path, _APPEND, 0o600)
+        try:
+            was_full, self._is_full = self._is_full, os.fstat(descriptor).st_size >= self._limit
+            if not self._is_full:
+                os.write(descriptor, line)
+            elif not was_full:
+                logger.warning("%s is full. Move it, or raise rollout.megabytes.", self._path)
+        finally:
+            os.close(descriptor)
+
+
+def _takes_two_arguments(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind("message", "history")
+    except TypeError:
+        return False
+    except ValueError:  # a built-in may not say
+        pass
+    return True

@@ -1,0 +1,154 @@
+"""Chains of providers: the first is always asked, and the next if that fails or is in doubt."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from lag_router._config import Config
+from lag_router._errors import InputError
+from lag_router._scoring.embeddings import EmbeddingVariance
+from lag_router._scoring.gateway import Gateway, name_of
+from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
+from lag_router._telemetry import log_fallback
+from lag_router._text import clip
+from lag_router._threads import on_thread, within
+from lag_router._types import Provider, Signals
+
+Chain = Provider | Sequence[Provider | Literal["model", "heuristic", "embedder"]]
+
+_CHARACTERS = 8000
+_SIDE_BY_SIDE = 12
+_HEURISTICS: dict[str, Provider] = {"depth": heuristic_depth, "ambiguity": heuristic_ambiguity}
+
+
+class Link(NamedTuple):
+    signal: str
+    position: int
+    provider: Provider | None  # None is the model, which has already read the whole batch
+
+
+@dataclass
+class Draft:
+    """A message on its way down the chains."""
+
+    text: str
+    from_model: Mapping[str, float]
+    model_flags: tuple[str, ...] = ()
+    is_foreign: bool = False
+    model_failed: bool = False
+    values: dict[str, float] = field(default_factory=dict)
+    failed: set[str] = field(default_factory=set)
+    open: set[str] = field(default_factory=lambda: set(Signals._fields))
+    """The signals that the next provider is asked for."""
+
+    @property
+    def raw(self) -> Signals:
+        """Heuristics fill any gap."""
+        gaps = {name: f(self.text) for name, f in _HEURISTICS.items() if name not in self.values}
+        return Signals(**{"scope": 0.0, **gaps, **self.values})
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        gaps = set(Signals._fields) - self.values.keys()
+        failed = set(Signals._fields) if self.model_failed else self.failed
+        raised = {
+            "unknown_language": self.is_foreign and gaps - failed,
+            "scorer_failed": gaps & failed,
+            "provider_failed": failed and not gaps & failed,
+        }
+        return (*self.model_flags, *(flag for flag, applies in raised.items() if applies))
+
+
+class Chains:
+    def __init__(self, config: Config, given: Mapping[str, Chain], embedder: Any) -> None:
+        links = [
+            Link(signal, position, _provider(signal, each, embedder))
+            for signal in Signals._fields
+            for position, each in enumerate(
+                _listed(signal, given.get(signal, getattr(config.providers, signal)))
+            )
+        ]
+        self.needs_model = any(link.provider is None for link in links)
+        self.only_model = all(link.provider is None for link in links)
+        self._rounds = [
+            [link for link in links if link.position == position]
+            for position in range(max(link.position for link in links) + 1)
+        ]
+
+    def run(self, drafts: list[Draft], config: Config, gateway: Gateway, hung: set[Any]) -> None:
+        """`hung` gathers the providers that timed out, so that one call waits for each once."""
+
+        def ask(draft: Draft, link: Link) -> None:
+            try:
+                if link[:2] in hung:
+                    raise TimeoutError
+                draft.values[link.signal] = _value(link, draft.text, config, gateway)
+                draft.open.discard(link.signal)
+            except Exception as error:
+                log_fallback(f"The {link.signal} provider", error, "the next one stands in")
+                draft.failed.add(link.signal)
+                if isinstance(error, TimeoutError):
+                    hung.add(link[:2])
+
+        for links in self._rounds:
+            slow = []
+            for draft in drafts:
+                if links[0].position:
+                    draft.open |= config._doubts(raw := draft.raw, config.weigh(raw).total)
+                for link in (link for link in links if link.signal in draft.open):
+                    if link.provider in _HEURISTICS.values():
+                        ask(draft, link)
+                    elif link.provider is not None:
+                        slow.append(partial(ask, draft, link))
+                    elif link.signal in draft.from_model:
+                        draft.values[link.signal] = draft.from_model[link.signal]
+                        draft.open.discard(link.signal)
+            for start in range(0, len(slow), _SIDE_BY_SIDE):
+                first, *rest = slow[start : start + _SIDE_BY_SIDE]
+                others = [on_thread(each) for each in rest]
+                first()
+                for other in others:
+                    other.result()
+
+
+def _value(link: Link, text: str, config: Config, gateway: Gateway) -> float:
+    provider, text = link.provider, clip(text, _CHARACTERS)
+    assert provider is not None
+
+    def work() -> float:
+        signal = within(None, provider, text)
+        if not 0 <= signal < math.inf:
+            raise ValueError(f"A signal is finite and not negative; got {signal}.")
+        return float(signal)
+
+    known: float | None = gateway.recall(link[:2], text)
+    if known is not None:
+        return known
+    timeout = None if provider in _HEURISTICS.values() else config.providers.timeout
+    return gateway.keep(link[:2], text, gateway.call(name_of(provider), timeout, work))
+
+
+def _listed(signal: str, chain: Any) -> Sequence[Any]:
+    listed = chain if isinstance(chain, list | tuple) else [chain]
+    if not listed:
+        raise InputError(f"{signal}= is an empty list. Give at least one provider.")
+    return listed
+
+
+def _provider(signal: str, given: Any, embedder: Any) -> Provider | None:
+    if callable(given):
+        provider: Provider = given
+        return provider
+    other = "heuristic" if signal in _HEURISTICS else "embedder"
+    if given == "model":
+        return None
+    if given != other:
+        raise InputError(
+            f'{signal}= takes a function from a str to a number, "model", "{other}", or a list of '
+            f"those, not {given!r:.60}."
+        )
+    if other == "embedder" and embedder is None:
+        raise InputError('The scope provider "embedder" needs embedder= or [providers.embedder].')
+    return _HEURISTICS.get(signal) or EmbeddingVariance(embedder)
