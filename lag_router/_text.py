@@ -11,6 +11,8 @@ _MAX_REPLY_CHARACTERS = 20_000
 
 def clip(text: str, limit: int) -> str:
     """Strip the text and keep its start and end, since the question is often the last line."""
+    if len(text) <= limit and text.isascii():
+        return text.strip()
     # str.strip would copy all of a huge message.
     first = _VISIBLE.search(text)
     if first is None:

@@ -55,6 +55,7 @@ class Decision(BaseModel):
     flags: tuple[str, ...] = ()
     tier: Tier = "standard"
     mode: str = "auto"
+    search_in: SearchIn = "smart"
     sources: tuple[str, ...] = ()
     """The names of the sources to search, best first: one, unless others came close."""
 
@@ -66,7 +67,8 @@ class Decision(BaseModel):
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON types, which `Decision.model_validate` reads back."""
         named = {"source": self.source, "sources": list(self.sources)} if self.sources else {}
-        return self.model_dump(mode="json", exclude={"sources"}) | named
+        named |= {} if self.search_in == "smart" else {"search_in": self.search_in}
+        return self.model_dump(mode="json", exclude={"sources", "search_in"}) | named
 
     def _repr_html_(self) -> str:
         return _html.decision(self.to_dict())

@@ -155,4 +155,4 @@ def test_the_decision_model_drives_langchains_own_router(run):
 
 def test_a_misspelt_route_is_an_error():
     with pytest.raises(LagRouterError, match="direct, retrieve"):
-        LagMiddleware(models={"simple": Chat()})
+        LagMiddleware(models={"retreive": Chat()})

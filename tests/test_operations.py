@@ -12,8 +12,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from prometheus_client import REGISTRY, generate_latest
 
-from lag_router import Config, LagRouterError, Router, Source
-from scripted import DECOMPOSE, DIRECT, MESSAGES, RETRIEVE, router_with, turns
+from lag_router import Config, LagRouterError, Pipeline, Router, Source
+from scripted import DECOMPOSE, DIRECT, MESSAGES, RETRIEVE, Script, Search, router_with, turns
 from signals import scored
 
 SECRET = "ann@private.test"
@@ -216,3 +216,21 @@ def test_spans_nest_under_the_application_s_own(spans):
     )
     assert model.parent == failed.parent == decision.context
     assert (failed.attributes["lag.error_type"], failed.status.is_ok) == ("ValueError", False)
+
+
+def test_halts_and_the_embedder_are_reported_and_its_vectors_cached(spans):
+    def readings():
+        embedded = measured("provider_latency_seconds_count", provider="embedder")
+        return measured("halts_total", halt="no_evidence"), embedded
+
+    router = Router(Config(telemetry=WATCHED, cache={"size": 9}))
+    retrievers = {source: Search(lambda _: []) for source in SOURCES}
+    pipeline = Pipeline(Script(), retrievers, router=router, embedder=lambda t: [[1]] * len(t))
+    pipeline.router.load()
+    halts, embedded = readings()
+    assert pipeline.ask(RETRIEVE).halt == pipeline.ask(RETRIEVE).halt == "no_evidence"
+    assert readings() == (halts + 2, embedded + 1)
+    assert (spans()[-1].name, spans()[-1].attributes["lag.halt"]) == (
+        "lag_router.gather",
+        "no_evidence",
+    )

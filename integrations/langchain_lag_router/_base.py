@@ -19,10 +19,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lag_router import Router
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
+from lag_router._routing.hints import GivenHints
 from lag_router._routing.router import router_or_default
 from lag_router._types import Route
 from langchain_lag_router._inputs import read_input
-from langchain_lag_router._settings import PER_CALL, force_in
+from langchain_lag_router._settings import PER_CALL, force_in, hints_in
 
 Output = TypeVar("Output")
 
@@ -64,9 +65,11 @@ class RoutesItsInput(HasRouter):
         specs = [spec for each in held for spec in each.config_specs]
         return get_unique_config_specs([*PER_CALL, *specs])
 
-    def _arguments(self, input: Any, config: RunnableConfig) -> tuple[Any, Any, Route | None]:
-        """The message, its history and the forced route."""
-        return *read_input(input, self.key), force_in(config, self.force)
+    def _arguments(
+        self, input: Any, config: RunnableConfig
+    ) -> tuple[Any, Any, Route | None, GivenHints]:
+        """The message, its history, the forced route and the hints."""
+        return *read_input(input, self.key), force_in(config, self.force), hints_in(config)
 
 
 class RoutedRunnable(RoutesItsInput, RunnableSerializable[Any, Output], Generic[Output]):

@@ -14,9 +14,10 @@ from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
 from pydantic import BaseModel, SkipValidation
 
-from lag_router import Pipeline, Router
+from lag_router import Answer, Pipeline, Router
 from lag_router._errors import InputError
-from lag_router._reasoning.answer import WrappedPassage
+from lag_router._reasoning.answer import WrappedPassage, originals
+from lag_router._reasoning.models import check_keys, for_each
 from lag_router._reasoning.pipeline import STEP_PURPOSES
 from lag_router._reasoning.prompts import Overrides
 from lag_router._routing.targets import by_name, choosing_among
@@ -31,16 +32,21 @@ class Parts(BaseModel):
 
     model_config = {"arbitrary_types_allowed": True}
 
-    llm: Part | None
+    llm: Part | dict[str, Part] | None
+    """One, or one for each tier, such as {"cheap": small, "capable": large}."""
     retriever: Part | dict[Any, Part]
     """One, or one for each source. A key is a Source, or the name of one of the router's."""
-    step_llm: Part | None = None
+    step_llm: Part | dict[str, Part] | None = None
     planner: Callable[..., Any] | None = None
     reader: Callable[..., Any] | None = None
     embedder: Embeddings | Callable[..., Any] | None = None
     prompts: SkipValidation[Overrides | None] = None
+    count_tokens: Callable[[str], int] | None = None
 
     def _with_sources(self, router: Router) -> Router:
+        for name in ("llm", "step_llm"):
+            if isinstance(models := getattr(self, name), dict):
+                check_keys(name, models, router.config)
         if not isinstance(self.retriever, dict):
             return router
         by_name(self.retriever)  # so that a mistake raises now
@@ -62,7 +68,10 @@ class Bridge:
     ) -> None:
         self.reply: Any = None  # the final message, whose id a graph must keep
         self._is_async = is_async
-        llm, step_llm = (_resolve(n, getattr(parts, n), config) for n in ("llm", "step_llm"))
+        llm, step_llm = (
+            for_each(getattr(parts, name), partial(_resolve, name, config=config))
+            for name in ("llm", "step_llm")
+        )
 
         def search(part: Part) -> Callable[[Any], Any]:
             retriever = _resolve("retriever", part, config)
@@ -83,16 +92,25 @@ class Bridge:
             reader=parts.reader,
             embedder=embedder,
             prompts=parts.prompts,
+            count_tokens=parts.count_tokens,
         )
 
         services = self.pipeline._services
         services["span"] = _astep if is_async else _step
         if llm is not None:
-            streamed = partial(_astream if is_async else _stream, llm)
-            services["llm"] = streamed if streams else self._service(llm, self._keep)
-            services["clarify"] = self._service(llm, _text, unseen="clarify")
+            services["llm"] = for_each(llm, self._streamed if streams else self._written)
+            services["clarify"] = self._unseen(llm, "clarify")
         if (inner := llm if step_llm is None else step_llm) is not None:
-            services |= {name: self._service(inner, _text, unseen=name) for name in STEP_PURPOSES}
+            services |= {name: self._unseen(inner, name) for name in STEP_PURPOSES}
+
+    def _streamed(self, llm: Runnable[Any, Any]) -> Callable[[Any], Any]:
+        return partial(_astream if self._is_async else _stream, llm)
+
+    def _written(self, llm: Runnable[Any, Any]) -> Callable[[Any], Any]:
+        return self._service(llm, self._keep)
+
+    def _unseen(self, models: Any, purpose: str) -> Any:
+        return for_each(models, partial(self._service, read=_text, unseen=purpose))
 
     def _keep(self, reply: Any) -> Any:
         self.reply = reply
@@ -118,6 +136,10 @@ class Bridge:
                 return acall(asked)
 
         return acall if self._is_async or _is_async_lambda(runnable) else call
+
+
+def documents_in(answer: Answer) -> list[Document]:
+    return originals(answer, Document, lambda p: Document(p.text, id=p.id, metadata=p.metadata))
 
 
 def _resolve(name: str, part: Part | None, config: RunnableConfig) -> Any:

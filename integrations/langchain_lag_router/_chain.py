@@ -8,9 +8,9 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 
 from lag_router import Answer
-from lag_router._reasoning.answer import Event, originals, outcome_fields
+from lag_router._reasoning.answer import Event, outcome_fields
 from langchain_lag_router._base import RoutedRunnable
-from langchain_lag_router._bridge import Bridge, Parts
+from langchain_lag_router._bridge import Bridge, Parts, documents_in
 from langchain_lag_router._settings import annotate
 
 Output = dict[str, Any]
@@ -51,7 +51,7 @@ def _output(answer: Answer) -> Output:
 
 def _evidence(answer: Answer) -> Output:
     annotate(answer.decision, halt=answer.halt)
-    return {"context": originals(answer), **outcome_fields(answer)}
+    return {"context": documents_in(answer), **outcome_fields(answer)}
 
 
 def _chunk(event: Event) -> Output | None:

@@ -3,11 +3,13 @@
 from typing import Any
 
 from langchain_core.decisions import BaseDecisionModel, Choice, ChoiceAnswer, ClassifierResponse
+from langchain_core.runnables import ensure_config
 
 from lag_router import ROUTES
 from lag_router._errors import InputError
 from langchain_lag_router._base import STRICT, HasRouter
 from langchain_lag_router._inputs import read_input
+from langchain_lag_router._settings import hints_in
 
 
 class LagDecisionModel(HasRouter, BaseDecisionModel):
@@ -30,7 +32,7 @@ class LagDecisionModel(HasRouter, BaseDecisionModel):
         return "lag-router"
 
     def _classify(self, state: Any, questions: dict[str, Any]) -> ClassifierResponse:
-        route = self.router.route(*read_input(state)).route
+        route = self.router.route(*read_input(state), hints=hints_in(ensure_config())).route
         answers: Any = {name: self._answer(route, asked) for name, asked in questions.items()}
         return ClassifierResponse(model=self.model, answers=answers)
 

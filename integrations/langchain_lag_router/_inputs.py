@@ -18,7 +18,7 @@ from langchain_core.prompt_values import PromptValue
 from pydantic import BaseModel
 
 from lag_router._errors import InputError
-from lag_router._routing.conversation import MAX_TURNS
+from lag_router._routing.conversation import MAX_TURNS, command_in
 from lag_router._types import Content
 
 _MESSAGE_KEYS = ("question", "input", "query", "message", "messages")
@@ -54,10 +54,22 @@ def read_input(value: Any, key: str | None = None) -> Asked:
         if turn["role"] == "user":
             history = list(islice(turns, MAX_TURNS + 1))[::-1]
             if next(turns, None):  # the oldest turn may be the system prompt, which must stay
-                history.insert(0, [*_newest_first(items[:1])][-1])
+                first = [*_newest_first(items[:1])][-1]
+                history[:0] = [first, *_latest_command(items)]
             # Some applications put the question in the history too, before they route it.
             return Asked(turn["content"], history[:-1] if history[-1:] == [turn] else history)
     raise _unusable("messages of which none is a human's")
+
+
+def _latest_command(items: Sequence[Any]) -> list[dict[str, Any]]:
+    """A /think holds until the next command, however long ago it was said."""
+    for item in reversed(items):
+        said = item.get("content") if isinstance(item, Mapping) else getattr(item, "content", item)
+        if any(map(command_in, item if isinstance(item, tuple | list) else [said])):
+            for turn in _newest_first([item]):
+                if turn["role"] == "user" and command_in(turn["content"]):
+                    return [turn]
+    return []
 
 
 def fields_of(state: Any) -> Mapping[str, Any]:

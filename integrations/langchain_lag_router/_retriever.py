@@ -12,9 +12,9 @@ from langchain_core.runnables import (
 )
 
 from lag_router import Answer, Router
-from lag_router._reasoning.answer import originals, steps_behind
+from lag_router._reasoning.answer import steps_behind
 from langchain_lag_router._base import STRICT, RoutesItsInput
-from langchain_lag_router._bridge import Bridge, Parts
+from langchain_lag_router._bridge import Bridge, Parts, documents_in
 from langchain_lag_router._settings import annotate
 
 
@@ -61,9 +61,9 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
     def _router(self) -> Router:
         return self.router._without("clarify")
 
-    def _arguments(self, query: Any, config: RunnableConfig) -> tuple[Any, Any, Any]:
-        message, history, force = super()._arguments(query, config)
-        return message, history, "retrieve" if force == "clarify" else force
+    def _arguments(self, query: Any, config: RunnableConfig) -> tuple[Any, Any, Any, Any]:
+        message, history, force, hints = super()._arguments(query, config)
+        return message, history, "retrieve" if force == "clarify" else force, hints
 
 
 def _documents(answer: Answer) -> list[Document]:
@@ -73,5 +73,5 @@ def _documents(answer: Answer) -> list[Document]:
         document.model_copy(update={"metadata": {**document.metadata, "lag_steps": steps}})
         if (steps := steps_behind(passage, answer))
         else document
-        for passage, document in zip(answer.sources, originals(answer), strict=True)
+        for passage, document in zip(answer.sources, documents_in(answer), strict=True)
     ]

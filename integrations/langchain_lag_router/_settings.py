@@ -6,18 +6,25 @@ from langchain_core.runnables import ConfigurableFieldSpec, RunnableConfig
 from langsmith import get_current_run_tree
 
 from lag_router import Decision, Router
+from lag_router._routing.hints import GivenHints
 from lag_router._types import Route
 
 PER_CALL = [
     ConfigurableFieldSpec(id="lag_force", annotation=Route | None, description="Force a route."),
     ConfigurableFieldSpec(id="lag_gamma", annotation=float | None, description="Saturation, γ."),
     ConfigurableFieldSpec(id="lag_t_max", annotation=int | None, description="The step limit."),
+    ConfigurableFieldSpec(id="lag_hints", annotation=dict[str, Any] | None, description="Hints."),
 ]
 
 
 def force_in(config: RunnableConfig, default: Route | None = None) -> Route | None:
     forced: Route | None = config.get("configurable", {}).get("lag_force")
     return forced or default
+
+
+def hints_in(config: RunnableConfig) -> GivenHints:
+    hints: GivenHints = config.get("configurable", {}).get("lag_hints")
+    return hints
 
 
 def router_in(config: RunnableConfig, router: Router) -> Router:
@@ -29,7 +36,8 @@ def router_in(config: RunnableConfig, router: Router) -> Router:
 def annotate(decision: Decision, **more: str) -> None:
     """Flat keys, which LangSmith can filter on. There is no run tree unless tracing is on."""
     if run := get_current_run_tree():
-        shown = {"route": decision.route, **decision.complexity.model_dump(), **more}
+        shown = decision.model_dump(include={"route", "tier", "mode"})
+        shown |= decision.complexity.model_dump() | more
         shown |= {"source": decision.source} if decision.source else {}
         run.add_metadata({f"lag_{name}": value for name, value in shown.items()})
 

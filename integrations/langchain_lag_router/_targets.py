@@ -1,10 +1,11 @@
 """Which of the user's branches or nodes a decision leads to."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Generic, TypeVar
 
 from lag_router import Decision, Router
 from lag_router._errors import InputError
+from lag_router._routing.placing import unbarred
 from lag_router._routing.policy import fall_back
 from lag_router._routing.targets import by_name, choosing_by_route, is_undecided, narrowed
 from lag_router._telemetry import log_fallback
@@ -44,17 +45,18 @@ class Targets(Generic[T]):
         return router
 
     def follow(
-        self, decision: Decision, ask: Callable[[], Any] | None = None
+        self, decision: Decision, barred: Collection[str], ask: Callable[[], Any] | None = None
     ) -> tuple[Decision, list[T]]:
         """The targets, best first. `ask` runs the user's own router, which names a source."""
-        if "off_topic" in decision.flags and "off_topic" in self._one:
+        shut = [t for each in self._several.values() for name, t in each.items() if name in barred]
+        if "off_topic" in decision.flags and self._one.get("off_topic") not in (None, *shut):
             return decision.model_copy(update={"sources": ()}), [self._one["off_topic"]]
         if decision.route not in (*self._one, *self._several):
             decision = fall_back(decision, f"there is no {decision.route} branch")
         if decision.route in self._one:
             return decision, [self._one[decision.route]]
 
-        targets = self._several[decision.route]
+        targets = unbarred(self._several[decision.route], barred)
         if ask and len(targets) > 1 and (is_undecided(decision) or not decision.sources):
             decision = _deferred(decision, ask, targets)
         decision = narrowed(decision, decision.sources or [next(iter(targets))])

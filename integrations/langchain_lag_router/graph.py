@@ -13,16 +13,15 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from lag_router import Answer, Router
 from lag_router._errors import InputError, needs
-from lag_router._reasoning.answer import originals
 from lag_router._routing.asking import picked_option
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import router_or_default
 from lag_router._routing.targets import Key, name_of
 from lag_router._types import Route
-from langchain_lag_router._bridge import Bridge, Part
+from langchain_lag_router._bridge import Bridge, Part, documents_in
 from langchain_lag_router._chain import LagChain
 from langchain_lag_router._inputs import Asked, fields_of, read_input
-from langchain_lag_router._settings import annotate, force_in, stored
+from langchain_lag_router._settings import annotate, force_in, hints_in, stored
 from langchain_lag_router._targets import Targets
 
 with needs("Install it: pip install langgraph", "langgraph"):
@@ -66,8 +65,9 @@ def route_edge(
     bound = targets.bind(router_or_default(router), embedder)
 
     def lag_route(state: Any, config: RunnableConfig) -> Any:
-        decision = bound.route(*_read(state, key), force_in(config))
-        decision, nodes = targets.follow(decision, partial(selector, state) if selector else None)
+        decision = bound.route(*_read(state, key), force_in(config), hints_in(config))
+        ask = partial(selector, state) if selector else None
+        decision, nodes = targets.follow(decision, bound._barred(decision), ask)
         annotate(decision)
         return list(dict.fromkeys(nodes)) if fan_out and len(nodes) > 1 else nodes[0]
 
@@ -83,7 +83,7 @@ def decide_node(
     deciding = router_or_default(router)
 
     def decide_route(state: Any, config: RunnableConfig) -> Update:
-        annotate(decision := deciding.route(*_read(state, key), force_in(config)))
+        annotate(decision := deciding.route(*_read(state, key), force_in(config), hints_in(config)))
         return {decision_key: stored(decision.to_dict())}
 
     return decide_route
@@ -105,7 +105,7 @@ def decompose_node(
 
     def update(state: Any, answer: Answer, written: Any) -> Update:
         annotate(answer.decision, halt=answer.halt)
-        context = {context_key: originals(answer)} if context_key else {}
+        context = {context_key: documents_in(answer)} if context_key else {}
         if not _holds_messages(state, key):
             return {answer_key: answer.text, **context}
         # Under a new id, LangGraph would stream the message a second time.
@@ -116,12 +116,14 @@ def decompose_node(
 
     def run(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=False)
-        answer = bridge.pipeline.ask(*_read(state, key), force_in(config, force))
+        answer = bridge.pipeline.ask(*_read(state, key), force_in(config, force), hints_in(config))
         return update(state, answer, bridge.reply)
 
     async def arun(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=True)
-        answer = await bridge.pipeline.aask(*_read(state, key), force_in(config, force))
+        answer = await bridge.pipeline.aask(
+            *_read(state, key), force_in(config, force), hints_in(config)
+        )
         return update(state, answer, bridge.reply)
 
     return RunnableLambda(run, arun, name="decompose")
@@ -145,11 +147,11 @@ def clarify_node(
 
     def ask(state: Any, config: RunnableConfig) -> Update:
         pipeline = Bridge(chain, chain.router, config, is_async=False).pipeline
-        return _asking(pipeline.ask(*_read(state, key), "clarify"))
+        return _asking(pipeline.ask(*_read(state, key), "clarify", hints_in(config)))
 
     async def aask(state: Any, config: RunnableConfig) -> Update:
         pipeline = Bridge(chain, chain.router, config, is_async=True).pipeline
-        return _asking(await pipeline.aask(*_read(state, key), "clarify"))
+        return _asking(await pipeline.aask(*_read(state, key), "clarify", hints_in(config)))
 
     def update(state: Any, asking: Update) -> Update:
         text = asking["text"]

@@ -9,30 +9,34 @@ from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.embeddings.base import BaseEmbedding
 from llama_index.core.llms import LLM, ChatMessage, CustomLLM, TextBlock
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
-from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+from llama_index.core.schema import BaseNode, MetadataMode, NodeWithScore, QueryBundle, TextNode
 
-from lag_router import Pipeline, Router
+from lag_router import Answer, Passage, Pipeline, Router
 from lag_router._errors import InputError
-from lag_router._reasoning.answer import WrappedPassage
+from lag_router._reasoning.answer import WrappedPassage, originals
+from lag_router._reasoning.models import for_each
 from lag_router._reasoning.prompts import Overrides
 from lag_router._routing.router import router_or_default
 from lag_router._routing.targets import by_name, choosing_among
 from llama_index_lag_router._sources import as_retrievers
+
+Models = LLM | Mapping[str, LLM]  # one, or one for each tier
 
 
 @dataclass(frozen=True, kw_only=True)
 class Parts:
     """What the engines and LagRetriever hand to the Pipeline."""
 
-    llm: LLM | None
+    llm: Models | None
     retriever: BaseRetriever | Mapping[str, BaseRetriever]
     router: Router | None = None
-    step_llm: LLM | None = None
+    step_llm: Models | None = None
     planner: Callable[..., Any] | None = None
     reader: Callable[..., Any] | None = None
     embedder: BaseEmbedding | Callable[..., Any] | None = None
     node_postprocessors: Sequence[BaseNodePostprocessor] | None = None
     prompts: Overrides | None = None
+    count_tokens: Callable[[str], int] | None = None
 
     @classmethod
     def checked(cls, **given: Any) -> "Parts":
@@ -46,8 +50,6 @@ class Parts:
             # Here rather than at each call, so that the sources are embedded once.
             router = choosing_among(router, retrievers, parts.embedder)
             parts = replace(parts, retriever=by_name(retrievers), router=router)
-        if not all(isinstance(llm, LLM | None) for llm in (parts.llm, parts.step_llm)):
-            raise InputError("llm= and step_llm= take a LlamaIndex LLM, such as Settings.llm.")
         parts.pipeline(is_async=False)  # the Pipeline checks the rest
         return parts
 
@@ -64,17 +66,20 @@ class Parts:
             return partial(self._asearch if awaits else self._search, retriever, own)
 
         return Pipeline(
-            _chat(self.llm, is_async, streams),
+            for_each(self.llm, partial(_chat, is_async=is_async, streams=streams)),
             search(self.retriever, query)
             if isinstance(self.retriever, BaseRetriever)
             # A bundle caches its embedding, and each source may have an embedder of its own.
             else {name: search(each, None) for name, each in self.retriever.items()},
             router=self.router,
-            step_llm=_chat(self.step_llm or self.llm, is_async, streams=False),
+            step_llm=for_each(
+                self.step_llm or self.llm, partial(_chat, is_async=is_async, streams=False)
+            ),
             planner=self.planner,
             reader=self.reader,
             embedder=embedder,
             prompts=self.prompts,
+            count_tokens=self.count_tokens,
         )
 
     def _search(
@@ -96,6 +101,16 @@ class Parts:
         return list(map(_passage, nodes))
 
 
+def nodes_in(answer: Answer) -> list[NodeWithScore]:
+    return originals(answer, NodeWithScore, _pinned_node)
+
+
+def _pinned_node(passage: Passage) -> NodeWithScore:
+    if isinstance(own := getattr(passage, "original", None), BaseNode):
+        return NodeWithScore(node=own)
+    return NodeWithScore(node=TextNode(text=passage.text, metadata=dict(passage.metadata)))
+
+
 def _bundle(own: QueryBundle | None, question: str) -> QueryBundle:
     """A bundle caches its embedding, so only the query's own search may use the caller's."""
     return own if own and own.query_str.strip() == question else QueryBundle(question)
@@ -106,9 +121,11 @@ def _passage(found: NodeWithScore) -> WrappedPassage:
     return WrappedPassage(text, found.node_id, found.score, found.metadata, original=found)
 
 
-def _chat(llm: LLM | None, is_async: bool, streams: bool) -> Callable[..., Any] | None:
-    if llm is None:
-        return None
+def _chat(llm: LLM, is_async: bool, streams: bool) -> Callable[..., Any]:
+    if not isinstance(llm, LLM):
+        raise InputError(
+            "llm= and step_llm= take a LlamaIndex LLM, such as Settings.llm, or a dict of them."
+        )
     if is_async and not _has_only_sync_methods(llm):
         return partial(_astream if streams else _areply, llm)
     return partial(_stream if streams else _reply, llm)

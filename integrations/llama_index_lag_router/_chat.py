@@ -8,13 +8,14 @@ from llama_index.core.chat_engine.types import (
     BaseChatEngine,
     StreamingAgentChatResponse,
 )
-from llama_index.core.llms import LLM, ChatMessage, ChatResponse
+from llama_index.core.llms import ChatMessage, ChatResponse
 from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
 
 from lag_router import Answer
-from lag_router._reasoning.answer import originals, outcome_fields
+from lag_router._reasoning.answer import outcome_fields
+from lag_router._routing.hints import GivenHints
 from lag_router._types import History
-from llama_index_lag_router._bridge import Parts
+from llama_index_lag_router._bridge import Models, Parts, nodes_in
 from llama_index_lag_router._engine import aup_to_tokens, up_to_tokens
 from llama_index_lag_router._inputs import history_in
 from llama_index_lag_router._sources import Retrievers
@@ -30,7 +31,7 @@ class LagChatEngine(BaseChatEngine):
     """
 
     def __init__(
-        self, llm: LLM, retriever: Retrievers, *, memory: BaseMemory | None = None, **parts: Any
+        self, llm: Models, retriever: Retrievers, *, memory: BaseMemory | None = None, **parts: Any
     ) -> None:
         self._parts = Parts.checked(llm=llm, retriever=retriever, **parts)
         self._memory = ChatMemoryBuffer.from_defaults() if memory is None else memory
@@ -42,24 +43,30 @@ class LagChatEngine(BaseChatEngine):
     def reset(self) -> None:
         self._memory.reset()
 
-    def chat(self, message: str, chat_history: Messages = None) -> AgentChatResponse:
+    def chat(
+        self, message: str, chat_history: Messages = None, *, hints: GivenHints = None
+    ) -> AgentChatResponse:
         answer = self._parts.pipeline(is_async=False).ask(
-            message, self._recall(message, chat_history)
+            message, self._recall(message, chat_history), hints=hints
         )
         self._memory.put_messages(_exchange(message, answer.text))
         return _response(answer)
 
-    async def achat(self, message: str, chat_history: Messages = None) -> AgentChatResponse:
+    async def achat(
+        self, message: str, chat_history: Messages = None, *, hints: GivenHints = None
+    ) -> AgentChatResponse:
         history = await self._arecall(message, chat_history)
-        answer = await self._parts.pipeline(is_async=True).aask(message, history)
+        answer = await self._parts.pipeline(is_async=True).aask(message, history, hints=hints)
         await self._memory.aput_messages(_exchange(message, answer.text))
         return _response(answer)
 
     def stream_chat(
-        self, message: str, chat_history: Messages = None
+        self, message: str, chat_history: Messages = None, *, hints: GivenHints = None
     ) -> StreamingAgentChatResponse:
         pipeline = self._parts.pipeline(is_async=False, streams=True)
-        found, tokens = up_to_tokens(pipeline.stream(message, self._recall(message, chat_history)))
+        found, tokens = up_to_tokens(
+            pipeline.stream(message, self._recall(message, chat_history), hints=hints)
+        )
 
         def chunks() -> Generator[ChatResponse, None, None]:
             text = ""
@@ -70,11 +77,11 @@ class LagChatEngine(BaseChatEngine):
         return _streaming(found, chat_stream=chunks())
 
     async def astream_chat(
-        self, message: str, chat_history: Messages = None
+        self, message: str, chat_history: Messages = None, *, hints: GivenHints = None
     ) -> StreamingAgentChatResponse:
         pipeline = self._parts.pipeline(is_async=True, streams=True)
         history = await self._arecall(message, chat_history)
-        found, tokens = await aup_to_tokens(pipeline.astream(message, history))
+        found, tokens = await aup_to_tokens(pipeline.astream(message, history, hints=hints))
 
         async def chunks() -> AsyncGenerator[ChatResponse, None]:
             text = ""
@@ -87,12 +94,12 @@ class LagChatEngine(BaseChatEngine):
     def _recall(self, message: str, given: Messages) -> History:
         if given is not None:
             self._memory.set(list(given))
-        return history_in(self._memory.get(input=message))
+        return history_in(self._memory.get(input=message), self._memory.get_all())
 
     async def _arecall(self, message: str, given: Messages) -> History:
         if given is not None:
             await self._memory.aset(list(given))
-        return history_in(await self._memory.aget(input=message))
+        return history_in(await self._memory.aget(input=message), await self._memory.aget_all())
 
 
 def _exchange(message: str, reply: str) -> list[ChatMessage]:
@@ -105,12 +112,12 @@ def _chunk(so_far: str, token: str) -> ChatResponse:
 
 def _response(answer: Answer) -> AgentChatResponse:
     metadata = outcome_fields(answer)
-    return AgentChatResponse(answer.text, source_nodes=originals(answer), metadata=metadata)
+    return AgentChatResponse(answer.text, source_nodes=nodes_in(answer), metadata=metadata)
 
 
 def _streaming(found: Answer, **stream: Any) -> StreamingAgentChatResponse:
     response = StreamingAgentChatResponse(
-        source_nodes=originals(found), is_writing_to_memory=False, **stream
+        source_nodes=nodes_in(found), is_writing_to_memory=False, **stream
     )
     response.metadata = outcome_fields(found)  # type: ignore[attr-defined]
     return response

@@ -15,7 +15,6 @@ from llama_index.core.base.response.schema import (
 )
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
 from llama_index.core.indices.base import BaseIndex
-from llama_index.core.llms import LLM
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
 from llama_index.core.schema import QueryBundle
@@ -23,12 +22,12 @@ from llama_index.core.tools import QueryEngineTool, RetrieverTool
 
 from lag_router import Answer
 from lag_router._errors import InputError
-from lag_router._reasoning.answer import Event, originals, outcome_fields
+from lag_router._reasoning.answer import Event, outcome_fields
 from lag_router._reasoning.wording import DEFAULT_PROMPTS
 from lag_router._routing.router import check_force
 from lag_router._types import Route
-from llama_index_lag_router._bridge import Parts
-from llama_index_lag_router._inputs import message_in
+from llama_index_lag_router._bridge import Models, Parts, nodes_in
+from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._sources import Retrievers
 
 _TOOL_DESCRIPTIONS: dict[Route, str] = {
@@ -50,7 +49,7 @@ class LagQueryEngine(BaseQueryEngine):
 
     def __init__(
         self,
-        llm: LLM,
+        llm: Models,
         retriever: Retrievers | None = None,
         *,
         tools: Sequence[QueryEngineTool | RetrieverTool] | None = None,
@@ -69,27 +68,27 @@ class LagQueryEngine(BaseQueryEngine):
 
     def _query(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
         pipeline = self._parts.pipeline(query_bundle, is_async=False, streams=self._streaming)
-        message = message_in(query_bundle)
+        asked = (message_in(query_bundle), None, self._force, hints_in(query_bundle))
         with self._query_event(query_bundle) as event:
             response: RESPONSE_TYPE
             if self._streaming:
-                found, tokens = up_to_tokens(pipeline.stream(message, force=self._force))
-                response = StreamingResponse(tokens, originals(found), outcome_fields(found))
+                found, tokens = up_to_tokens(pipeline.stream(*asked))
+                response = StreamingResponse(tokens, nodes_in(found), outcome_fields(found))
             else:
-                response = _response(pipeline.ask(message, force=self._force))
+                response = _response(pipeline.ask(*asked))
             event.on_end(payload={EventPayload.RESPONSE: response})
         return response
 
     async def _aquery(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
         pipeline = self._parts.pipeline(query_bundle, is_async=True, streams=self._streaming)
-        message = message_in(query_bundle)
+        asked = (message_in(query_bundle), None, self._force, hints_in(query_bundle))
         with self._query_event(query_bundle) as event:
             response: RESPONSE_TYPE
             if self._streaming:
-                found, tokens = await aup_to_tokens(pipeline.astream(message, force=self._force))
-                response = AsyncStreamingResponse(tokens, originals(found), outcome_fields(found))
+                found, tokens = await aup_to_tokens(pipeline.astream(*asked))
+                response = AsyncStreamingResponse(tokens, nodes_in(found), outcome_fields(found))
             else:
-                response = _response(await pipeline.aask(message, force=self._force))
+                response = _response(await pipeline.aask(*asked))
             event.on_end(payload={EventPayload.RESPONSE: response})
         return response
 
@@ -111,7 +110,7 @@ class LagQueryEngine(BaseQueryEngine):
 
 
 def route_tools(
-    index: BaseIndex[Any] | BaseRetriever, llm: LLM, **options: Any
+    index: BaseIndex[Any] | BaseRetriever, llm: Models, **options: Any
 ) -> list[QueryEngineTool]:
     """One tool for each route, named after it. `options` go to each LagQueryEngine."""
     retriever = index.as_retriever() if isinstance(index, BaseIndex) else index
@@ -148,4 +147,4 @@ async def aup_to_tokens(
 
 
 def _response(answer: Answer) -> Response:
-    return Response(answer.text, originals(answer), outcome_fields(answer))
+    return Response(answer.text, nodes_in(answer), outcome_fields(answer))

@@ -1,6 +1,7 @@
 """LlamaIndex's queries and chat messages, as the Router takes them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,20 @@ from llama_index.core.llms import ChatMessage, ImageBlock, TextBlock
 from llama_index.core.schema import QueryBundle
 
 from lag_router._errors import InputError
+from lag_router._routing.conversation import command_in
+from lag_router._routing.hints import GivenHints
 from lag_router._types import Content, History
+
+
+@dataclass
+class LagQuery(QueryBundle):
+    """A query with hints: `engine.query(LagQuery(text, hints={"in_view": True}))`."""
+
+    hints: GivenHints = field(default=None, kw_only=True, repr=False)
+
+
+def hints_in(query: QueryBundle) -> GivenHints:
+    return query.hints if isinstance(query, LagQuery) else None
 
 
 def message_in(query: QueryBundle) -> Content:
@@ -21,8 +35,14 @@ def message_in(query: QueryBundle) -> Content:
     return _parts([TextBlock(text=query.query_str), image])
 
 
-def history_in(messages: Sequence[ChatMessage]) -> History:
-    return [{"role": message.role.value, "content": _parts(message.blocks)} for message in messages]
+def history_in(recalled: Sequence[ChatMessage], everything: Sequence[ChatMessage]) -> History:
+    """A /think holds until the next command, even once the memory's window has moved past it."""
+    commands = (m for m in reversed(everything) if m.role.value == "user" and command_in(m.content))
+    latest = next(commands, None)
+    history = [{"role": m.role.value, "content": _parts(m.blocks)} for m in recalled]
+    if latest is not None and latest not in recalled:
+        history.insert(0, {"role": "user", "content": f"/{command_in(latest.content)}"})
+    return history
 
 
 def _parts(blocks: Sequence[Any]) -> list[dict[str, Any]]:

@@ -3,16 +3,15 @@
 from typing import Any
 
 from llama_index.core.base.base_retriever import BaseRetriever
-from llama_index.core.llms import LLM
 from llama_index.core.schema import NodeWithScore, QueryBundle
 
 from lag_router import Answer, Router
 from lag_router._errors import InputError
-from lag_router._reasoning.answer import originals, steps_behind
+from lag_router._reasoning.answer import steps_behind
 from lag_router._routing.router import router_or_default
 from lag_router._types import Route
-from llama_index_lag_router._bridge import Parts
-from llama_index_lag_router._inputs import message_in
+from llama_index_lag_router._bridge import Models, Parts, nodes_in
+from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._sources import Retrievers
 
 
@@ -26,7 +25,7 @@ class LagRetriever(BaseRetriever):
     def __init__(
         self,
         retriever: Retrievers,
-        llm: LLM | None,
+        llm: Models | None,
         *,
         router: Router | None = None,
         force: Route | None = None,
@@ -41,15 +40,18 @@ class LagRetriever(BaseRetriever):
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         pipeline = self._parts.pipeline(query_bundle, is_async=False)
-        return _nodes(pipeline.gather(message_in(query_bundle), force=self._force))
+        return _nodes(pipeline.gather(*self._arguments(query_bundle)))
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         pipeline = self._parts.pipeline(query_bundle, is_async=True)
-        return _nodes(await pipeline.agather(message_in(query_bundle), force=self._force))
+        return _nodes(await pipeline.agather(*self._arguments(query_bundle)))
+
+    def _arguments(self, query: QueryBundle) -> tuple[Any, None, Route | None, Any]:
+        return message_in(query), None, self._force, hints_in(query)
 
 
 def _nodes(answer: Answer) -> list[NodeWithScore]:
-    nodes = originals(answer)
+    nodes = nodes_in(answer)
     for position, (passage, found) in enumerate(zip(answer.sources, nodes, strict=True)):
         if steps := steps_behind(passage, answer):
             # A copy, since a store may hand out the very nodes that it keeps.

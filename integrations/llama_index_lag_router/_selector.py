@@ -11,12 +11,14 @@ from llama_index.core.tools import ToolMetadata
 
 from lag_router import Decision, Router
 from lag_router._errors import InputError, MissingExtraError
+from lag_router._routing.placing import unbarred
 from lag_router._routing.policy import fall_back
 from lag_router._routing.router import router_or_default
 from lag_router._routing.sources import as_embedder
 from lag_router._routing.targets import choosing_by_route, is_undecided, narrowed
 from lag_router._telemetry import log_fallback
-from llama_index_lag_router._inputs import message_in
+from lag_router._types import SEARCHING
+from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._sources import source_for, source_names
 from llama_index_lag_router._tools import ROLES, Targets, as_targets, assign
 
@@ -100,12 +102,18 @@ class LagSelector(BaseSelector):
             role: {names[at]: at for at in positions}
             for role, positions in assign(self._targets, choices).items()
         }
-        decision = self._router_for(choices, serving).route(message_in(query))
-        if "off_topic" in decision.flags and serving["off_topic"]:
-            return _Shortlist(decision.model_copy(update={"sources": ()}), serving["off_topic"])
+        router = self._router_for(choices, serving)
+        decision = router.route(message_in(query), hints=hints_in(query))
+        barred = self._router._barred(decision) | router._barred(decision)
+        if "off_topic" in decision.flags and serving["off_topic"].keys() - barred:
+            off_topic = decision.model_copy(update={"sources": ()})
+            return _Shortlist(off_topic, unbarred(serving["off_topic"], barred))
         if not serving[decision.route]:
             decision = fall_back(decision, f"there is no {decision.route} tool")
-        return _Shortlist(decision, serving[decision.route])
+        tools = serving[decision.route]
+        return _Shortlist(
+            decision, unbarred(tools, barred) if decision.route in SEARCHING else tools
+        )
 
     def _router_for(
         self, choices: Sequence[ToolMetadata], serving: dict[str, dict[str, int]]

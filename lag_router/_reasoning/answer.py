@@ -1,13 +1,15 @@
 """What a Pipeline takes from a retriever, and what it gives back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from lag_router import _html
 from lag_router._errors import InputError
 from lag_router._types import Decision
+
+T = TypeVar("T")
 
 # In order of precedence: an answer reports the first that applies.
 Halt = Literal["error", "deadline", "no_evidence", "saturated", "unanswerable", "t_max", "done"]
@@ -122,8 +124,10 @@ def outcome_fields(answer: Answer) -> dict[str, Any]:
     return {name: getattr(answer, name) for name in names}
 
 
-def originals(answer: Answer) -> list[Any]:
-    return [passage.original for passage in answer.sources if isinstance(passage, WrappedPassage)]
+def originals(answer: Answer, kind: type[T], make: Callable[[Passage], T]) -> list[T]:
+    """The sources as a framework's objects. One that was pinned may have to be made into one."""
+    found = ((passage, getattr(passage, "original", None)) for passage in answer.sources)
+    return [own if isinstance(own, kind) else make(passage) for passage, own in found]
 
 
 def steps_behind(passage: Passage, answer: Answer) -> list[dict[str, str | None]]:

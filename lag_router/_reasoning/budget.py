@@ -1,6 +1,7 @@
 """Fitting history and passages into a number of characters."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from lag_router._routing.conversation import Turn
 from lag_router._text import clip
@@ -14,8 +15,9 @@ def fit_history(history: Sequence[Turn], limit: int) -> list[Turn]:
     """Keep the latest turns of the dialogue. One turn takes half the room at most."""
     kept: list[Turn] = []
     room = limit
-    for turn in reversed(history):
-        if turn.role != "system" and turn.text:
+    for before, turn in reversed(list(pairwise([Turn("system", ""), *history]))):
+        confirms = turn.role == "assistant" and before.is_only_a_command
+        if turn.role != "system" and turn.text and not (turn.is_only_a_command or confirms):
             # A provider takes the tool role only beside the call that it answers.
             is_tool = turn.role == "tool"
             text = clip(f"A tool returned: {turn.text}" if is_tool else turn.text, limit // 2)

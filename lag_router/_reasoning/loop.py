@@ -1,16 +1,20 @@
 """The one loop: from a message to an answer, with no I/O of its own."""
 
 from dataclasses import replace
+from time import time_ns
 
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import Answer, Clarification, Event
 from lag_router._reasoning.clarify import ask_back, second_look
+from lag_router._reasoning.context import pinned_for
 from lag_router._reasoning.replies import first_line
 from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Write
 from lag_router._reasoning.run import DeadlineError, Run, Search
 from lag_router._reasoning.steps import Decomposition, Evidence
+from lag_router._reasoning.writing import prepare
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.meaning import Meaning
+from lag_router._routing.steering import tier_of
 from lag_router._text import clip
 from lag_router._types import Decision, Route
 
@@ -18,12 +22,17 @@ from lag_router._types import Decision, Route
 def respond(
     run: Run, conversation: Conversation, force: Route | None, *, write: bool
 ) -> Flow[None]:
+    started = time_ns()
     decision, meaning = yield Call("understand", (conversation, force))
+    run.adopt(decision)
     yield Event("decision", decision)
 
     question, evidence, clarification = meaning.text, Evidence(), None
+    pinned = pinned_for(decision.route, run.tier, run.hints, run.config)
     if decision.route == "clarify":
         clarification = yield from ask_back(run, question)
+    elif pinned:
+        evidence = Evidence([Search(pinned)])
     elif decision.route != "direct" and _has_nowhere_to_look(run, decision):
         evidence = Evidence([Search()])
     elif decision.route != "direct":
@@ -38,11 +47,21 @@ def respond(
         steps=tuple(evidence.steps),
         halt=evidence.halt,
         clarification=clarification,
-        flags=(*decision.flags, *sorted(run.flags.difference(decision.flags))),
     )
+    reply = (yield from prepare(run, conversation, question, found, bool(pinned))) if write else ""
+    found = replace(found, flags=(*decision.flags, *sorted(run.flags.difference(decision.flags))))
+    outcome = {"halt": found.halt, "steps": len(found.steps), "passages": len(found.sources)}
+    run.gateway.monitor.count("halts", found.halt)
+    run.gateway.monitor.past_span("gather", started, outcome)
     yield Event("evidence", found)
-    text = (yield from _write(run, conversation, question, found)) if write else ""
-    yield Event("answer", replace(found, text=text))
+
+    if not isinstance(reply, str):
+        if not run.has("llm"):
+            raise InputError("Writing an answer needs llm=. Without one, use gather().")
+        reply = yield Write(reply, run.config.halting.timeout)
+    elif reply:
+        yield Event("token", reply)
+    yield Event("answer", replace(found, text=reply))
 
 
 def _has_nowhere_to_look(run: Run, decision: Decision) -> bool:
@@ -79,17 +98,22 @@ def _look_up(
         disabled = run.config.routing.disabled
         may_ask = "clarify" not in disabled and meaning.relation != "clarified"
         if isinstance(verdict, Clarification) and may_ask:
-            decision = yield from _revise(decision, "clarify", "The passages offer rival readings.")
+            decision = yield from _revise(
+                run, decision, "clarify", "The passages offer rival readings."
+            )
             return decision, Evidence(), verdict
         if verdict == "unanswered" and "decompose" not in disabled:
-            decision = yield from _revise(decision, "decompose", "One look-up did not answer it.")
+            decision = yield from _revise(
+                run, decision, "decompose", "One look-up did not answer it."
+            )
             return decision, (yield from Decomposition(run, question).gather(search)), None
     return decision, Evidence([search]), None
 
 
-def _revise(decision: Decision, route: Route, reason: str) -> Flow[Decision]:
-    flags = (*decision.flags, "second_look")
-    revised = decision.model_copy(update={"route": route, "reason": reason, "flags": flags})
+def _revise(run: Run, decision: Decision, route: Route, reason: str) -> Flow[Decision]:
+    flags, tier = (*decision.flags, "second_look"), tier_of(route, None, run.config)
+    changes = {"route": route, "reason": reason, "flags": flags, "tier": tier}
+    run.adopt(revised := decision.model_copy(update=changes))
     yield Event("decision", revised)
     return revised
 
@@ -103,18 +127,3 @@ def _raise_if_every_search_failed(evidence: Evidence) -> None:
         and not any(isinstance(error, CallTimeoutError | DeadlineError) for error in errors)
     ):
         raise errors[0]  # type: ignore[misc]
-
-
-def _write(run: Run, conversation: Conversation, question: str, found: Answer) -> Flow[str]:
-    if found.clarification or (found.halt == "no_evidence" and not found.sources):
-        text = str(found.clarification or run.prompts.instruction("no_evidence"))
-        yield Event("token", text)
-        return text
-    if not run.has("llm"):
-        raise InputError("Writing an answer needs llm=. Without one, use gather().")
-
-    searched = found.decision.route != "direct"
-    name = "answer" if found.sources else "search_failed" if searched else "direct"
-    prompt = run.prompts.final(name, conversation, question, found)
-    written: str = yield Write(prompt, run.config.halting.timeout)
-    return written

@@ -1,23 +1,26 @@
 """The Pipeline: gives the loop its services, and picks a driver."""
 
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
-from functools import partial
 from typing import Any
 
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import Answer, Event
 from lag_router._reasoning.async_driver import AsyncDriver
+from lag_router._reasoning.envelope import CountTokens
 from lag_router._reasoning.loop import respond
+from lag_router._reasoning.models import check_keys
 from lag_router._reasoning.prompts import Overrides, Prompts
 from lag_router._reasoning.requests import Flow
 from lag_router._reasoning.run import Run, retriever_of
 from lag_router._reasoning.sync_driver import SyncDriver
 from lag_router._routing.conversation import Conversation
+from lag_router._routing.hints import GivenHints
 from lag_router._routing.router import Router, check_force, router_or_default
 from lag_router._routing.targets import by_name, choosing_among
 from lag_router._types import Content, History, Route
 
 Service = Callable[..., Any]
+Models = Service | Mapping[str, Service]
 
 # The calls whose replies the user never sees.
 STEP_PURPOSES = ("plan", "read", "rewrite", "look")
@@ -32,21 +35,24 @@ class Pipeline:
     reader(question, passages) -> str, or None where the passages don't say
     embedder(texts) -> vectors, for γ, and for the sources if the router has no embedder
 
-    The planner and the reader default to prompts over `step_llm`, which defaults to `llm`.
+    The planner and the reader default to prompts over `step_llm`, which defaults to `llm`. Either
+    may be a dict with a model for each tier, such as {"cheap": small, "capable": large}.
     """
 
     def __init__(
         self,
-        llm: Service | None = None,
+        llm: Models | None = None,
         retriever: Service | Mapping[Any, Service] | None = None,
         *,
         router: Router | None = None,
         planner: Service | None = None,
         reader: Service | None = None,
         embedder: Service | None = None,
-        step_llm: Service | None = None,
+        step_llm: Models | None = None,
         prompts: Overrides | None = None,
+        count_tokens: CountTokens | None = None,
     ) -> None:
+        self.router = router_or_default(router)
         retrievers: Mapping[Any, Any] = (
             by_name(retriever) if isinstance(retriever, Mapping) else {None: retriever}
         )
@@ -58,73 +64,111 @@ class Pipeline:
             "reader": reader,
             "embedder": embedder,
             "step_llm": step_llm,
+            "count_tokens": count_tokens,
         }
         for name, service in given.items():
-            if not callable(service) and (service is not None or name in searches):
-                raise InputError(
-                    f"{name}= takes a function, not {type(service).__name__}. "
-                    "For a framework's objects, use LagChain or LagQueryEngine."
-                )
-        self.router = router_or_default(router)
+            if name in ("llm", "step_llm") and isinstance(service, Mapping):
+                check_keys(name, service, self.router.config)
+                for model in service.values():
+                    _check_function(name, model)
+            elif service is not None or name in searches:
+                _check_function(name, service)
         if isinstance(retriever, Mapping):
             self.router = choosing_among(self.router, retriever, embedder)
-            given["choose"] = partial(self.router._chooser.for_step, config=self.router.config)
         self._prompts = Prompts(prompts, self.router.config.budget)
         services = {
             **given,
             **dict.fromkeys(STEP_PURPOSES, llm if step_llm is None else step_llm),
             "clarify": llm,
             "understand": self.router._understand,
-            "score": self.router.scorer.score,
             "span": _untraced,
         }
         self._services = {name: each for name, each in services.items() if each is not None}
 
     def ask(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> Answer:
         """Answer a message, or ask back."""
-        return _answer([*self.stream(message, history, force)])
+        return _answer([*self.stream(message, history, force, hints)])
 
     async def aask(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> Answer:
-        return _answer([event async for event in self.astream(message, history, force)])
+        return _answer([event async for event in self.astream(message, history, force, hints)])
 
     def gather(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> Answer:
         """Do the same work as `ask`, without writing the final text."""
-        flow = self._flow(message, history, force, write=False)
-        return _answer([*SyncDriver(self._services).events(flow)])
+        run, flow = self._start(message, history, force, hints, write=False)
+        return _answer([*SyncDriver(run.services).events(flow)])
 
     async def agather(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> Answer:
-        flow = self._flow(message, history, force, write=False)
-        return _answer([event async for event in AsyncDriver(self._services).events(flow)])
+        run, flow = self._start(message, history, force, hints, write=False)
+        return _answer([event async for event in AsyncDriver(run.services).events(flow)])
 
     def stream(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> Generator[Event, None, None]:
         """Yield progress, then the final answer's tokens, then the Answer."""
-        return SyncDriver(self._services).events(self._flow(message, history, force, write=True))
+        run, flow = self._start(message, history, force, hints, write=True)
+        return SyncDriver(run.services).events(flow)
 
     def astream(
-        self, message: Content, history: History | None = None, force: Route | None = None
+        self,
+        message: Content,
+        history: History | None = None,
+        force: Route | None = None,
+        hints: GivenHints = None,
     ) -> AsyncGenerator[Event, None]:
-        return AsyncDriver(self._services).events(self._flow(message, history, force, write=True))
+        run, flow = self._start(message, history, force, hints, write=True)
+        return AsyncDriver(run.services).events(flow)
 
-    def _flow(
-        self, message: Content, history: History | None, force: Route | None, *, write: bool
-    ) -> Flow[None]:
+    def _start(
+        self,
+        message: Content,
+        history: History | None,
+        force: Route | None,
+        hints: GivenHints,
+        *,
+        write: bool,
+    ) -> tuple[Run, Flow[None]]:
         check_force(force)
-        config = self.router.config
-        conversation = Conversation.read(message, history, config.budget.message)
-        run = Run(config, self._prompts, self._services)
+        conversation = Conversation.read(message, history, self.router.config.budget.message, hints)
+        run = Run(self.router, self._prompts, self._services, conversation.hints)
         if conversation.message.clipped:
             run.flags.add("message_trimmed")
-        return respond(run, conversation, force, write=write)
+        return run, respond(run, conversation, force, write=write)
+
+
+def _check_function(name: str, given: object) -> None:
+    if not callable(given):
+        raise InputError(
+            f"{name}= takes a function, not {type(given).__name__}. "
+            "For a framework's objects, use LagChain or LagQueryEngine."
+        )
 
 
 def _untraced(_question: str, step: Callable[[], Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from lag_router._reasoning.replies import without_thinking
+from lag_router._text import without_thinking
 
 MAX_ITEMS = 200
 _MAX_ITEM_CHARACTERS = 1000

@@ -2,20 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 from lag_router._config.sections import Budget
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import Answer, Passage
 from lag_router._reasoning.budget import fit_history, fit_passages
+from lag_router._reasoning.context import Context
+from lag_router._reasoning.envelope import Envelope
 from lag_router._reasoning.plan import gist, make_plan
 from lag_router._reasoning.plan_text import items_in
 from lag_router._reasoning.wording import DEFAULT_PROMPTS
-from lag_router._routing.conversation import Conversation
+from lag_router._routing.conversation import Conversation, Turn
 from lag_router._text import clip
 
 Messages = list[dict[str, Any]]
 Overrides = Mapping[str, str | Sequence[Mapping[str, str]]]
+
+_NOTES_COUNT = "Live data and memory count as passages, but have no number."
 
 
 class Prompts:
@@ -36,6 +41,11 @@ class Prompts:
                     f"The {name} prompt should be a str, or a list of dicts with role and content."
                 )
             self._prompts[name] = [dict(turn) for turn in prompt]
+
+    def under(self, budget: Budget) -> "Prompts":
+        changed = copy(self)
+        changed._budget = budget
+        return changed
 
     def instruction(self, name: str) -> str:
         return str(self._prompts[name][0]["content"])
@@ -63,30 +73,51 @@ class Prompts:
         """The prompt for what the user sees: their own system turns, history and attachments."""
         text = conversation.text
         if found.sources:
-            notes = [f"- {step.question} {step.answer or '(not found)'}" for step in found.steps]
-            context = ["Found so far:\n" + "\n".join(notes)] if notes else []
-            if found.partial:
-                context.append("The search stopped early. Say what is still missing.")
-            if question != text:
-                context.append(f"In context, the question means: {question}")
-            text = self._question(text, found.sources, context)
-
-        instruction, *examples = (dict(turn) for turn in self._prompts[name])
-        system = "\n\n".join(turn.text for turn in conversation.history if turn.role == "system")
-        if system:
-            instruction["content"] += "\n\n" + clip(system, self._budget.history)
+            text = self._question(text, found.sources, _progress(text, question, found))
+        opening = self._opening(name, clip(_system_turns(conversation), self._budget.history))
         history = fit_history(conversation.history, self._budget.history)
-        # "What does it say?" may come a turn after its picture.
-        attachments = conversation.message.attachments or (
-            conversation.previous.message.attachments if conversation.previous else ()
-        )
-        content = [{"type": "text", "text": text}, *attachments] if attachments else text
-        return [
-            instruction,
-            *examples,
-            *({"role": turn.role, "content": turn.text} for turn in history),
-            {"role": "user", "content": content},
-        ]
+        return [*opening, *_dialogue(conversation, history, text)]
+
+    def enveloped(
+        self,
+        name: str,
+        conversation: Conversation,
+        question: str,
+        found: Answer,
+        context: Context,
+        envelope: Envelope,
+    ) -> Messages:
+        """The same with its context, whose parts all come before the history."""
+        for turn in self._prompts[name]:
+            envelope.reserve(turn["content"])
+        facts = envelope.take(context.facts)
+        if name == "answer" and (context.live or context.memory):
+            facts = f"{facts} {envelope.take(_NOTES_COUNT, share=0.5)}"
+        system = envelope.take(_system_turns(conversation), share=0.5)
+        has_evidence = found.sources or context.live or context.memory
+        text = f"Question: {conversation.text}" if has_evidence else conversation.text
+        text = envelope.take(text, share=0.5 if has_evidence else 0.99)
+        if found.sources:
+            progress = _progress(conversation.text, question, found)
+            said = "\n\n".join(clip(each, 2 * self._budget.query) for each in progress)
+            text = f"{envelope.take(said, share=0.25)}\n\n{text}".lstrip()
+
+        searched = [] if context.pinned else [passage.text for passage in found.sources]
+        blocks = "\n\n".join(envelope.blocks(context, searched))
+        history = envelope.history(conversation.history, context)
+        # Some models refuse two of the user's turns in a row, so the blocks share the first.
+        if blocks and not history:
+            text = f"{blocks}\n\n{text}"
+        elif blocks and history[0].role == "user":
+            history[0] = Turn("user", f"{blocks}\n\n{history[0].text}")
+        elif blocks:
+            history.insert(0, Turn("user", blocks))
+        return [*self._opening(name, system, facts), *_dialogue(conversation, history, text)]
+
+    def _opening(self, name: str, *more: str) -> Messages:
+        instruction, *examples = (dict(turn) for turn in self._prompts[name])
+        instruction["content"] += "".join(f"\n\n{text}" for text in more if text)
+        return [instruction, *examples]
 
     def _question(
         self, question: str, passages: Sequence[Passage], context: Sequence[str] = ()
@@ -99,6 +130,30 @@ class Prompts:
 
     def _ending_in(self, name: str, content: str) -> Messages:
         return [*map(dict, self._prompts[name]), {"role": "user", "content": content}]
+
+
+def _progress(text: str, question: str, found: Answer) -> list[str]:
+    notes = [f"- {step.question} {step.answer or '(not found)'}" for step in found.steps]
+    progress = ["Found so far:\n" + "\n".join(notes)] if notes else []
+    if found.partial:
+        progress.append("The search stopped early. Say what is still missing.")
+    if question != text:
+        progress.append(f"In context, the question means: {question}")
+    return progress
+
+
+def _system_turns(conversation: Conversation) -> str:
+    return "\n\n".join(turn.text for turn in conversation.history if turn.role == "system")
+
+
+def _dialogue(conversation: Conversation, history: Sequence[Turn], text: str) -> Messages:
+    # "What does it say?" may come a turn after its picture.
+    attachments = conversation.message.attachments or (
+        conversation.previous.message.attachments if conversation.previous else ()
+    )
+    content = [{"type": "text", "text": text}, *attachments] if attachments else text
+    earlier = ({"role": turn.role, "content": turn.text} for turn in history)
+    return [*earlier, {"role": "user", "content": content}]
 
 
 def _subjects(text: str) -> set[str]:

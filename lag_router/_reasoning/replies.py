@@ -9,7 +9,6 @@ from lag_router._errors import InputError
 from lag_router._reasoning.answer import Passage
 
 MAX_PASSAGES = 200  # from one search
-_MAX_REPLY_CHARACTERS = 20_000
 _MAX_ANSWER_CHARACTERS = 300
 
 _LABEL = re.compile(r"^(?:answer|question|standalone question|rewritten)\s*:\s*", re.IGNORECASE)
@@ -37,12 +36,6 @@ def as_text(reply: Any) -> str:
                 f"The LLM returned {type(piece).__name__}. It should return a str, or yield them."
             )
     return "".join(filter(None, pieces))
-
-
-def without_thinking(reply: str) -> str:
-    """Some servers drop the opening tag, and a reply that was cut off lacks the closing one."""
-    said = reply.rpartition("</think>")[2].partition("<think>")[0]
-    return said[:_MAX_REPLY_CHARACTERS].strip()
 
 
 def first_line(reply: str) -> str:

@@ -1,18 +1,23 @@
 """One message's run: its settings, its clock, and the calls that every route makes."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
-from lag_router._config import Config
 from lag_router._reasoning.answer import Halt, Passage, best_first
+from lag_router._reasoning.models import nearest_key
 from lag_router._reasoning.prompts import Messages, Prompts
-from lag_router._reasoning.replies import as_passages, as_text, without_thinking
+from lag_router._reasoning.replies import as_passages, as_text
 from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Together
+from lag_router._routing.hints import Hints
+from lag_router._routing.placing import permitted, place_step
+from lag_router._routing.router import Router
 from lag_router._telemetry import log_fallback
-from lag_router._text import clip
+from lag_router._text import clip, without_thinking
+from lag_router._types import Decision
 
 
 class DeadlineError(TimeoutError):
@@ -26,19 +31,44 @@ class Search(NamedTuple):
 
 
 class Run:
-    def __init__(self, config: Config, prompts: Prompts, services: Collection[str]) -> None:
-        self.config = config
+    """`services` is what its driver calls. Those that depend on the decision join it in `adopt`."""
+
+    def __init__(
+        self, router: Router, prompts: Prompts, services: Mapping[str, Any], hints: Hints
+    ) -> None:
+        self.config = router.config
         self.prompts = prompts
+        self.hints = hints
         self.flags: set[str] = set()
-        self._services = services
-        self._deadline = monotonic() + (config.halting.deadline or math.inf)
+        self.services = dict(services)
+        self.gateway = router._decider.gateway
+        self.may_search = hints.sources != 0
+        self._router = router
+        self._by_tier = {name: each for name, each in services.items() if isinstance(each, Mapping)}
+        self._started = monotonic()
+
+    def adopt(self, decision: Decision) -> None:
+        """Take on its mode's settings, its tier's models, and the sources that it may search."""
+        self.config = config = self._router._config_for(decision.mode)
+        self.tier = self._router.settings_for(decision)
+        self.prompts = self.prompts.under(config.budget)
+        for name, models in self._by_tier.items():
+            self.services[name] = models[nearest_key(models, decision.tier, config)]
+        self.services["score"] = self._router.scorer._under(config).score
+
+        chooser, where = self._router._chooser, decision.search_in
+        if where != "smart" and chooser.sources and not permitted(chooser, where):
+            self.may_search = False
+        if not self.has("retriever"):
+            step = partial(place_step, chooser, self.gateway, where=where, config=config)
+            self.services["choose"] = step
 
     def has(self, service: str) -> bool:
-        return service in self._services
+        return service in self.services
 
     def call(self, service: str, *arguments: Any) -> Flow[Any]:
         """Allow the call its timeout, or what is left before the deadline if that is less."""
-        left = self._deadline - monotonic()
+        left = self._started + (self.config.halting.deadline or math.inf) - monotonic()
         if left <= 0:
             raise DeadlineError
         seconds = min(left, self.config.halting.timeout or math.inf)
@@ -55,6 +85,8 @@ class Run:
     def search(self, question: str, sources: tuple[str, ...] = ()) -> Flow[Search]:
         """Where there are several retrievers, ask those of `sources`, or else choose."""
         question = clip(question, self.config.budget.query)
+        if not self.may_search:
+            return Search()
         if not self.has("choose"):
             return (yield from self._search_in(None, question))
         if not sources:
@@ -80,7 +112,7 @@ class Run:
     def note(self, what: str, error: Exception, instead: str) -> None:
         """Flag and log a fault that the run survives."""
         self.flags.add(f"{what}_{'timeout' if isinstance(error, TimeoutError) else 'failed'}")
-        log_fallback(f"The {what}", error, instead)
+        log_fallback(f"The {what}", error, instead, private=self.gateway.redacts)
 
 
 def retriever_of(source: str | None) -> str:

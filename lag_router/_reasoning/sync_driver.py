@@ -48,7 +48,7 @@ class SyncDriver:
         finally:
             self._stopped.set()
 
-    def _finish(self, flow: Flow[Any]) -> Any:
+    def finish(self, flow: Flow[Any]) -> Any:
         cursor = Cursor(flow)
         while cursor.request is not None:
             self._serve(cursor, cursor.request)
@@ -69,11 +69,11 @@ class SyncDriver:
             case Call(timeout=timeout):
                 return _within(timeout, partial(self._call, request))
             case Span(question, flow):
-                return self._services["span"](question, partial(self._finish, flow))
+                return self._services["span"](question, partial(self.finish, flow))
             case Together([flow]):
-                return [self._finish(flow)]
+                return [self.finish(flow)]
             case Together(flows):
-                futures = [on_thread(partial(self._finish, flow)) for flow in flows]
+                futures = [on_thread(partial(self.finish, flow)) for flow in flows]
                 for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                     future.result()  # raise now, rather than after the others have ended
                 return [future.result() for future in futures]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -49,14 +49,14 @@ class Turn(NamedTuple):
         return bool(self.text) and not small_talk.is_small_talk(self.text)
 
 
-@dataclass(frozen=True)
+@dataclass  # never changed, but a frozen one is slow to make
 class Conversation:
     message: Turn
     history: tuple[Turn, ...] = ()
     hints: Hints = NO_HINTS
+    more_small_talk: Sequence[re.Pattern[str]] = ()
     command: str | None = None  # the latest, in the message or any turn before it
     as_given: tuple[Content, History] = field(default=("", ()), repr=False)
-    more_small_talk: Sequence[re.Pattern[str]] = ()
 
     @classmethod
     def read(
@@ -75,7 +75,7 @@ class Conversation:
             turns.insert(0, first)
         turn = _turn("user", message, limit)
         command = turn.command or (_latest_command(turns, entries) if turns else None)
-        return cls(turn, tuple(turns), read_hints(hints), command, (message, entries))
+        return cls(turn, tuple(turns), read_hints(hints), (), command, (message, entries))
 
     @property
     def text(self) -> str:
@@ -125,9 +125,8 @@ class Conversation:
         """The conversation as it stood at the user's message before this one."""
         for position in reversed(range(len(self.history))):
             if self.history[position].role == "user":
-                return replace(
-                    self, message=self.history[position], history=self.history[:position]
-                )
+                message, earlier = self.history[position], self.history[:position]
+                return Conversation(message, earlier, self.hints, self.more_small_talk)
         return None
 
 

@@ -80,7 +80,12 @@ class Decider:
     def _route(self, conversation: Conversation, force: Route | None, explain: bool) -> Routed:
         mode = conversation.command or conversation.hints.mode or self.config.routing.mode
         config, measure = self.config_for(mode), self._measurer()
-        conversation = self._as_configured(conversation, config)
+        where = search_in(conversation, config)
+        if config.small_talk.phrases or config.small_talk.patterns:
+            conversation = replace(conversation, more_small_talk=config.small_talk.expressions)
+        if where != "smart" and self.chooser.sources and not permitted(self.chooser, where):
+            hints = conversation.hints.model_copy(update={"sources": 0})
+            conversation = replace(conversation, hints=hints)
 
         if force:
             decision = decide(conversation, measure, config, force)
@@ -90,6 +95,8 @@ class Decider:
         else:
             decision = _if_available(self._not_ours(conversation, config), config)
             force = decision.route
+        if where != "smart":
+            decision = decision.model_copy(update={"search_in": where})
 
         explain = explain or bool(self.chooser.sources)
         if not explain or decision.route == "direct" or not conversation.text:
@@ -119,14 +126,6 @@ class Decider:
 
         route = self.shadow.route(conversation, ours)
         return unscored(route, "The old router chose this route.", config, "shadow")
-
-    def _as_configured(self, conversation: Conversation, config: Config) -> Conversation:
-        if config.small_talk.phrases or config.small_talk.patterns:
-            conversation = replace(conversation, more_small_talk=config.small_talk.expressions)
-        where = search_in(conversation, config) if self.chooser.sources else "smart"
-        if where != "smart" and not permitted(self.chooser, where):
-            return replace(conversation, hints=conversation.hints.model_copy(update={"sources": 0}))
-        return conversation
 
     def _measurer(self) -> Measure:
         """For one decision: the policy may ask about a text twice, but it is scored once."""

@@ -1,19 +1,69 @@
 """Hands messages to the chooser of sources: redacted, and held to their `search_in`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from lag_router._config import Config
+from lag_router._errors import InputError
 from lag_router._routing.chooser import Choice, Chooser, Routed
-from lag_router._routing.steering import search_in, tier_of
+from lag_router._routing.steering import tier_of
+from lag_router._scoring.embeddings import Embedder
 from lag_router._scoring.gateway import Gateway
 from lag_router._types import SEARCHING, Route, SearchIn
 
+T = TypeVar("T")
+
 
 def permitted(chooser: Chooser, where: SearchIn, route: Route = "retrieve") -> list[str]:
-    sources = (chooser.sources[at] for at in sorted(chooser._allowed[route]))
-    return [s.name for s in sources if where == "smart" or s.external == (where == "external")]
+    ruled_out = barred(chooser, where)
+    names = (chooser.sources[at].name for at in sorted(chooser._allowed[route]))
+    return [name for name in names if name not in ruled_out]
+
+
+def barred(chooser: Chooser, where: SearchIn) -> set[str]:
+    """The names of the sources that `search_in` rules out."""
+    wanted = where == "external"
+    return set() if where == "smart" else {s.name for s in chooser.sources if s.external != wanted}
+
+
+def unbarred(targets: Mapping[str, T], ruled_out: Collection[str]) -> dict[str, T]:
+    """What an application searches with, by source. It must never fall back on one of the rest."""
+    left = {name: target for name, target in targets.items() if name not in ruled_out}
+    if not left:
+        raise InputError(
+            "search_in rules out every source for this message. Add a direct branch or tool for "
+            "it to go to, or mark a source with Source(..., external=True)."
+        )
+    return left
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """An embedder behind the gateway's cache and monitor."""
+
+    embedder: Embedder
+    gate: Gateway
+    timeout: float
+    token: object = field(default_factory=object)  # keeps two embedders' vectors apart
+
+    def __call__(self, texts: list[str]) -> list[Any]:
+        from lag_router._routing.embedding import embed  # numpy is slow to import
+
+        def vectors(missing: list[str]) -> list[Any]:
+            # A copy, since a row would keep its whole batch in the cache.
+            return [row.copy() for row in embed(self.embedder, missing, self.timeout)]
+
+        return self.gate.each("embedder", texts, vectors, asker=self.token)
+
+
+def watch(chooser: Chooser, gate: Gateway, config: Config) -> Chooser:
+    if chooser.sources and chooser.embedder is not None and (gate.caches or gate.reports):
+        similarity = chooser._similarity
+        if not isinstance(similarity._embedder, _Watched):
+            similarity._embedder = _Watched(chooser.embedder, gate, config.sources.timeout)
+    return chooser
 
 
 def place(
@@ -24,7 +74,7 @@ def place(
     for at, message in enumerate(messages):
         decision = message.decision
         if decision.route in SEARCHING:
-            where = search_in(message.conversation, config_for(decision.mode))
+            where = decision.search_in
             if safe := _redacted(message, gate):
                 alike[decision.mode, where][at] = safe
                 continue
@@ -53,9 +103,8 @@ def place_step(
 
 
 def _held_to(chooser: Chooser, where: SearchIn) -> Chooser:
-    if where == "smart":
-        return chooser
-    return chooser.among([s.name for s in chooser.sources if s.external == (where == "external")])
+    ruled_out = barred(chooser, where)
+    return chooser.among(chooser.names.keys() - ruled_out) if ruled_out else chooser
 
 
 def _unread(chooser: Chooser, where: SearchIn, route: Route = "retrieve") -> Choice:

@@ -16,6 +16,7 @@ from lag_router._routing.conversation import Conversation
 from lag_router._routing.deciding import Decider
 from lag_router._routing.hints import GivenHints
 from lag_router._routing.meaning import Meaning
+from lag_router._routing.placing import barred, watch
 from lag_router._routing.shadow import OldRouter, Shadow
 from lag_router._routing.sources import Source
 from lag_router._scoring.chains import Chain
@@ -64,7 +65,7 @@ class Router:
         self._decider = Decider(
             config,
             Scorer(config, {k: v for k, v in given.items() if v is not None}, embedder, gateway),
-            Chooser(sources, embedder, selector, config),
+            watch(Chooser(sources, embedder, selector, config), gateway, config),
             gateway,
             None if arbiter is None else Arbiter(arbiter, gateway, config.providers.timeout),
             Shadow(old_router, rollout, gateway) if rollout.state == "shadow" else None,
@@ -137,6 +138,9 @@ class Router:
     def _config_for(self, mode: str) -> Config:
         return self._decider.config_for(mode)
 
+    def _barred(self, decision: Decision) -> set[str]:
+        return barred(self._chooser, decision.search_in)
+
     def _understand(
         self, conversation: Conversation, force: Route | None
     ) -> tuple[Decision, Meaning]:
@@ -157,6 +161,7 @@ class Router:
         return self._with(routing={"disabled": (*self.config.routing.disabled, *routes)})
 
     def _choosing_with(self, chooser: Chooser) -> Self:
+        chooser = watch(chooser, self._decider.gateway, self.config)
         return self._deciding_by(replace(self._decider, chooser=chooser))
 
     def _deciding_by(self, decider: Decider) -> Self:

@@ -71,6 +71,7 @@ _WRITING_VERBS = r"""
   | generate | implement | list | make | refactor | review | rewrite | show | summari[sz]e
   | translate | write
 """
+_WORD = re.compile(r"\w+|[👍🙏👋]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
@@ -138,4 +139,4 @@ def _is_substantial(words: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return " ".join(re.findall(r"\w+|[👍🙏👋]", re.sub("['’]", "", text.lower())))
+    return " ".join(_WORD.findall(text.lower().replace("'", "").replace("’", "")))

@@ -87,13 +87,20 @@ class Gateway:
                 self._cache[key] = result
         return result
 
-    def each(self, name: str, texts: Sequence[str], read: Callable[[list[str]], Any]) -> list[Any]:
+    def each(
+        self,
+        name: str,
+        texts: Sequence[str],
+        read: Callable[[list[str]], Any],
+        asker: Hashable = None,
+    ) -> list[Any]:
         """One call for all the texts whose results are not in the cache."""
-        known = {text: self.recall(name, text) for text in texts}
+        asker = asker or name
+        known = {text: self.recall(asker, text) for text in texts}
         if missing := [text for text, result in known.items() if result is None]:
             with self.monitor.provider(name):
                 results = dict(zip(missing, read(missing), strict=True))
-            known |= {text: self.keep(name, text, result) for text, result in results.items()}
+            known |= {text: self.keep(asker, text, result) for text, result in results.items()}
         return [known[text] for text in texts]
 
     def call(self, name: str, timeout: float | None, work: Callable[[], T]) -> T:

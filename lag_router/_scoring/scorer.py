@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from time import perf_counter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from pydantic import BaseModel, ConfigDict
 
@@ -125,8 +125,10 @@ class Scorer:
                 measured.append(Measurement(signals, flags))
             else:
                 measured.append(Draft(text, signals._asdict(), flags))
-        if drafts := [each for each in measured if isinstance(each, Draft)]:
-            self._chains.run(drafts, self._config, self._gateway, set() if hung is None else hung)
+        drafts = [each for each in measured if isinstance(each, Draft)]
+        if not drafts:
+            return cast("list[Measurement]", measured)
+        self._chains.run(drafts, self._config, self._gateway, set() if hung is None else hung)
         return [Measurement(m.raw, m.flags) if isinstance(m, Draft) else m for m in measured]
 
     def _predict(self, texts: Sequence[str]) -> Sequence[Prediction | None]:
