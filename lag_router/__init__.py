@@ -8,6 +8,8 @@ from lag_router._routing.router import Router
 from lag_router._routing.sources import Source
 from lag_router._scoring.embeddings import EmbeddingVariance, SentenceEmbedder
 from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
+from lag_router._scoring.llm import LLMDepth
+from lag_router._scoring.remote import HttpEmbedder
 from lag_router._types import ROUTES, Complexity, Decision
 
 __all__ = [
@@ -17,6 +19,8 @@ __all__ = [
     "Config",
     "Decision",
     "EmbeddingVariance",
+    "HttpEmbedder",
+    "LLMDepth",
     "LagRouterError",
     "Passage",
     "Pipeline",

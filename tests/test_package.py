@@ -18,6 +18,8 @@ def test_the_public_names_are_these():
         "Config",
         "Decision",
         "EmbeddingVariance",
+        "HttpEmbedder",
+        "LLMDepth",
         "LagRouterError",
         "Passage",
         "Pipeline",
@@ -56,6 +58,7 @@ lag_router.Router().load()
         ("langgraph", "import langchain_lag_router.graph", "pip install langgraph"),
         ("langchain", "import langchain_lag_router.agents", 'pip install "langchain>='),
         ("bm25s", "import lag_router._cli.documents", "lag-router[ask]"),
+        ("httpx", "lag_router.HttpEmbedder('http://127.0.0.1', 2)", "lag-router[production]"),
         ("sentence_transformers", "lag_router.SentenceEmbedder()", "[sentence-transformers]"),
     ],
 )
