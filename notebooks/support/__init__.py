@@ -1,0 +1,1 @@
+"""What the notebooks share, so that their cells can keep to the story."""
