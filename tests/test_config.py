@@ -1,3 +1,4 @@
+import json
 import math
 
 import pytest
@@ -33,7 +34,7 @@ def file(tmp_path):
 
 
 def test_the_reference_design_loads_and_warns(file):
-    with pytest.warns(UserWarning, match="calibrate"):
+    with pytest.warns(UserWarning, match="lag-router calibrate"):
         config = Config.load(file(REFERENCE))
     assert config.sigma.scope == config.sigma.depth
     assert config.schedule(2) == pytest.approx(0.8 * math.exp(-0.2))
@@ -63,6 +64,48 @@ def test_a_section_keeps_the_defaults_that_it_does_not_name():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_loads_as_editors_save_it(file, encoding):
     assert Config.load(file("# γ\r\n[halting]\r\nt_max = 2\r\n", encoding)).halting.t_max == 2
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "\xa0\n\xa0 "])
+def test_a_file_loads_as_people_type_it(file, line_end):
+    typed = REFERENCE.replace("[sigma]", "[ Sigma ] # café").replace('"Robust"', '"robust "')
+    typed = typed.replace("type", "Type").replace("t_max", "T_MAX").replace("\n", line_end)
+    with pytest.warns(UserWarning, match="one-look-up"):
+        assert Config.load(file(typed, "cp1252")) == Config.load(file(REFERENCE))
+
+
+def test_names_that_the_user_made_up_keep_their_case(file):
+    config = Config.load(file('[RULES.Model]\nPhrases = ["Direct"]\nroute = "Direct"'))
+    assert (config.rules["Model"].phrases, config.rules["Model"].route) == (("Direct",), "direct")
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("model.preset = “fast”", "straight quotes"),
+        ("model.preset = fast", "Put text in quotes"),
+        ("halting.gamma = 0,5", "as in 0.5"),
+        ("reasoning.second_look = True", "lower case"),
+        (r'model.path = "C:\Users"', "single quotes"),
+        (r'model.path = "C:\tuned"', "single quotes"),
+        ("[halting]\nt_max = 1\nT_max = 2", "T_max is given twice"),
+    ],
+)
+def test_a_slip_in_a_file_is_given_its_remedy(file, text, says):
+    with pytest.raises(LagRouterError, match=says):
+        Config.load(file(text))
+
+
+def test_settings_calibrated_on_another_model_warn(file):
+    with pytest.warns(UserWarning, match="stale.*lag-router calibrate"):
+        Config.load(file('model.digest = "0123"'))
+
+
+def test_a_trained_model_brings_its_own_settings(model_copy):
+    manifest = json.loads((model_copy / "manifest.json").read_text())
+    manifest["settings"]["routing"]["clarify_at"] = 0.123
+    (model_copy / "manifest.json").write_text(json.dumps(manifest))
+    assert Config(model={"path": model_copy}).routing.clarify_at == 0.123
 
 
 def test_a_model_path_is_relative_to_its_file(file, tmp_path):
@@ -103,7 +146,7 @@ def test_an_unreadable_file_is_named(file, tmp_path):
     with pytest.raises(LagRouterError, match=r"lag\.toml is not valid TOML.*line 2"):
         Config.load(file("[halting]\nt_max: 3"))
     with pytest.raises(LagRouterError, match="Save it as UTF-8"):
-        Config.load(file("# café", "cp1252"))
+        Config.load(file("# 、", "shift_jis"))
     with pytest.raises(LagRouterError, match="over 1 MB"):
         Config.load(file("#" * 2_000_000))
     with pytest.raises(LagRouterError, match=r"Can't read .*absent\.toml"):

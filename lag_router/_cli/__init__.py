@@ -10,11 +10,15 @@ import typer
 from lag_router._cli.ask import ask
 from lag_router._cli.route import route
 from lag_router._cli.terminal import complain
+from lag_router._cli.tune import calibrate, evaluate, fit
 from lag_router._errors import LagRouterError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(route)
 app.command()(ask)
+app.command("eval")(evaluate)
+app.command()(calibrate)
+app.command()(fit)
 
 
 @app.callback()

@@ -8,13 +8,12 @@ from typing import Annotated
 
 import typer
 
+from lag_router._cli.options import AsJson, ConfigFile, configured_router
 from lag_router._cli.show import show_route
 from lag_router._cli.terminal import console, one_line, printable
-from lag_router._config import Config
 from lag_router._errors import LagRouterError
 from lag_router._reasoning.answer import Answer, Event
 from lag_router._reasoning.pipeline import Pipeline
-from lag_router._routing.router import Router
 
 
 def ask(
@@ -22,14 +21,14 @@ def ask(
     docs: Annotated[Path, typer.Option(help="A folder of Markdown and text files.")],
     llm: Annotated[str, typer.Option(help="An OpenAI-protocol server's URL, ending in /v1.")],
     model: Annotated[str | None, typer.Option(help="Needed if the server has several.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
 ) -> None:
     """Answer from a folder of documents, showing the steps as they happen."""
     from lag_router._cli.documents import Folder  # these two need an extra that `route` doesn't
     from lag_router._cli.server import Server
 
-    router, folder = Router(Config.load(config)), Folder(docs)
+    router, folder = configured_router(config), Folder(docs)
     pipeline = Pipeline(Server(llm, model), folder.search, router=router)
     try:
         if as_json:

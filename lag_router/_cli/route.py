@@ -9,11 +9,11 @@ from typing import Annotated, cast
 
 import typer
 
+from lag_router._cli.options import ConfigFile, TextColumn, configured_router
+from lag_router._cli.route_file import route_file
 from lag_router._cli.show import show_route, show_signals, show_trace
 from lag_router._cli.terminal import console, one_line
-from lag_router._config import Config
 from lag_router._errors import InputError
-from lag_router._routing.router import Router
 
 
 def route(
@@ -21,14 +21,28 @@ def route(
         str | None,
         typer.Argument(help="Leave it out to read one message a line from standard input."),
     ] = None,
+    file: Annotated[
+        str | None, typer.Option(help="Route every row of a file, and print CSV or JSON Lines.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="With --file: write to this file.")
+    ] = None,
+    text_column: TextColumn = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
     trace: Annotated[
         bool, typer.Option("--trace", help="Add raw signals, tokens and cues.")
     ] = False,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+    config: ConfigFile = None,
 ) -> None:
-    """Show a message's route, the reason, and its three signals."""
-    router = Router(Config.load(config)).load()
+    """Show a message's route, the reason, and its three signals, or route a whole file."""
+    if file is None and (output or text_column):
+        raise InputError("--output and --text-column go with --file.")
+    if file is not None and message is not None:
+        raise InputError("Give a message or --file, not both.")
+    router = configured_router(config).load()
+    if file is not None:
+        route_file(router, file, text_column, output, as_json, trace)
+        return
     out = console()
     piped = message is None
     for text in _lines() if message is None else [message]:

@@ -1,6 +1,9 @@
-"""A decision and a trace, for people."""
+"""A decision, a trace and a table, for people."""
+
+from collections.abc import Sequence
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from lag_router._cli.terminal import one_line
@@ -41,3 +44,15 @@ def show_trace(out: Console, trace: Trace) -> None:
     }
     for label, line in lines.items():
         out.print(f"  {label:<13}{one_line(line, 2000)}")
+
+
+def show_table(
+    out: Console, title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
+) -> None:
+    table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for cells in rows:
+        table.add_row(*(Text(one_line(cell)) for cell in cells))
+    out.print(title, style="bold")
+    out.print(table, "", soft_wrap=False)

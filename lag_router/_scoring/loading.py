@@ -1,18 +1,48 @@
 """The models that this process has loaded."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from lag_router._config.fitted import FittedManifest
 from lag_router._scoring.model import Model
 
 _loaded: dict[Path, Model] = {}
-_loading = threading.Lock()
+_loading = threading.RLock()  # a fitted folder loads its encoder too
 
 
 def load_model(folder: Path) -> Model:
     """Load once a process. Routers hold only the path, which keeps them cheap and picklable."""
-    if folder not in _loaded:
+    if (model := _loaded.get(folder)) is None:
         with _loading:
-            if folder not in _loaded:
-                _loaded[folder] = Model(folder)
-    return _loaded[folder]
+            if (model := _loaded.get(folder)) is None:
+                model = _loaded[folder] = _open(folder)
+    return model
+
+
+def forget(folder: Path) -> None:
+    """The folder was written again, so its next use reads it again."""
+    with _loading:
+        for known in [known for known in _loaded if known.resolve() == folder.resolve()]:
+            del _loaded[known]
+
+
+@contextmanager
+def on_trial(model: Model) -> Iterator[Path]:
+    """A `model.path` for a model that is only in memory."""
+    folder = Path(f"on-trial-{id(model)}").absolute()
+    with _loading:
+        _loaded[folder] = model
+    try:
+        yield folder
+    finally:
+        forget(folder)
+
+
+def _open(folder: Path) -> Model:
+    if (fitted := FittedManifest.find(folder)) is None:
+        return Model(folder)
+    from lag_router._scoring.fitted import open_fitted  # NumPy is slow to import
+
+    return open_fitted(folder, fitted, load_model(fitted.encoder_folder))

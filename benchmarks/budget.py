@@ -1,0 +1,42 @@
+"""How closely `calibrate` meets a budget for decompose, on unseen rows of the same traffic."""
+
+import random
+import warnings
+
+import numpy as np
+
+from benchmarks.figures import options, read_rows
+from benchmarks.traffic import encoding_once
+from lag_router import Config, Router, tuning
+
+_UNSEEN = 5000
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--seeds", type=int, default=10)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore")
+    router = encoding_once(Router(Config.preset(given.preset)))
+    files = [*sorted((given.data / "test").glob("*.jsonl")), given.data / "outcomes" / "test.jsonl"]
+    texts = [row["text"] for file in files for row in read_rows(file) if not row.get("history")]
+
+    print(f"{len(texts):,} unlabelled messages, {given.seeds} seeds, {_UNSEEN:,} unseen rows")
+    print("| Budget | Rows fitted on | Unseen share | Mean miss | Worst miss |")
+    for budget, count in [(0.15, 200), (0.15, 1000), (0.15, 3000), (0.05, 3000), (0.25, 3000)]:
+        shares = []
+        for seed in range(given.seeds):
+            shuffled = random.Random(seed).sample(texts, len(texts))
+            tuned = tuning.calibrate(shuffled[:count], budget={"decompose": budget}, router=router)
+            decisions = Router(tuned.config).route_batch(shuffled[count:][:_UNSEEN])
+            shares.append(np.mean([decision.route == "decompose" for decision in decisions]))
+        misses = 100 * np.abs(np.array(shares) - budget)
+        print(
+            f"| {budget:.0%} | {count:,} | {np.mean(shares):.1%} | {misses.mean():.1f} "
+            f"| {misses.max():.1f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""The options that several commands share, and the router that --config makes."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lag_router._config import Config
+from lag_router._routing.router import Router
+
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...",
+        help="CSV, TSV, JSON, JSON Lines, xlsx or plain lines; "
+        "or langsmith:dataset/NAME or langsmith:project/NAME.",
+    ),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option(help="A TOML file of settings, or a folder that `fit` wrote.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+TextColumn = Annotated[str | None, typer.Option(help="The column that holds the messages.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The column that holds the labels.")]
+
+
+def configured_router(file: Path | None) -> Router:
+    """A command has no old router to stand behind, so in shadow it shows our own choices."""
+    config = Config.load(file)
+    if config.rollout.state == "shadow":
+        rollout = config.rollout.model_copy(update={"state": "on"})
+        config = config.model_copy(update={"rollout": rollout})
+    return Router(config)

@@ -1,0 +1,96 @@
+"""`lag-router route --file`."""
+
+import csv
+import io
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from lag_router._cli.files import counted, progress, refuse_to_overwrite
+from lag_router._cli.terminal import complain, printable
+from lag_router._errors import InputError
+from lag_router._routing.router import Router
+from lag_router._tuning.reader import read
+from lag_router._tuning.rows import Row
+from lag_router._tuning.saving import staged
+from lag_router._tuning.traffic import routed
+from lag_router._types import ROUTES, Decision
+
+# A spreadsheet runs a cell that begins with one of these, or with their full-width forms.
+_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def route_file(
+    router: Router,
+    source: str,
+    text_column: str | None,
+    output: Path | None,
+    as_json: bool,
+    trace: bool,
+) -> None:
+    def rows() -> Iterator[Row]:
+        return read(source, text_column=text_column, labels=False)
+
+    refuse_to_overwrite(output, [source])
+    suffix = output.suffix.lower() if output else ""
+    if suffix in (".xlsx", ".xls", ".tsv"):
+        raise InputError(f"-o writes CSV or JSON Lines, not {suffix}. End it in .csv or .jsonl.")
+    as_json = as_json or suffix in (".json", ".jsonl", ".ndjson")
+    shares: Counter[str] = Counter()
+    with progress(bool(output) or not sys.stdout.isatty()) as bar:
+        # Reading is quick, so a bad line is reported before any time is spent on routing.
+        total = sum(1 for _ in rows()) if os.path.isfile(source) else None
+        with _opened(output, as_json) as out:
+            table = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+            blank = Decision(route="retrieve", reason="").to_dict()
+            header = ["message", *_flat(blank), *["trace"] * trace]
+            if not as_json:
+                table.writerow(header)
+            for row, decision in counted(bar, routed(router, rows()), "Routing", total):
+                shares[decision.route] += 1
+                fields = {"message": row.text, **decision.to_dict()}
+                if trace:
+                    fields["trace"] = router.scorer.trace(row.text).to_dict()
+                if as_json:
+                    out.write(f"{json.dumps(fields)}\n")
+                else:
+                    table.writerow(map(_cell, map(_flat(fields).get, header)))
+    count = shares.total()
+    each = (f"{route} {shares[route] / max(count, 1):.1%}" for route in ROUTES)
+    complain(f"{count:,} {'message' if count == 1 else 'messages'}: {', '.join(each)}")
+
+
+@contextmanager
+def _opened(output: Path | None, as_json: bool) -> Iterator[TextIO]:
+    if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    encoding = "utf-8" if as_json else "utf-8-sig"  # without the mark, Excel assumes its code page
+    with staged(output) as draft, draft.open("w", encoding=encoding, errors="replace") as file:
+        yield file
+
+
+def _flat(fields: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        flat |= value if name == "complexity" else {name: value}
+    return flat
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return round(value, 4)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = " ".join(value)
+    if not isinstance(value, str):
+        return json.dumps(value) if isinstance(value, list | dict) else value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text

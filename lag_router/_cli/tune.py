@@ -1,0 +1,165 @@
+"""`lag-router eval`, `calibrate` and `fit`. Each imports the `tuning` extra only when it runs."""
+
+import json
+import shlex
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lag_router._cli.files import counted, progress, refuse_to_overwrite
+from lag_router._cli.options import (
+    AsJson,
+    ConfigFile,
+    LabelColumn,
+    Sources,
+    TextColumn,
+    configured_router,
+)
+from lag_router._cli.show import show_table
+from lag_router._cli.terminal import complain, console
+from lag_router._config import sources
+from lag_router._errors import InputError
+from lag_router._routing.router import Router
+from lag_router._tuning.reader import read
+from lag_router._tuning.rows import Row
+from lag_router._tuning.saving import save
+
+if TYPE_CHECKING:
+    from lag_router.tuning import Report, Tuning
+
+_GATED = ("accuracy", "macro_f1")
+
+
+def evaluate(
+    files: Sources,
+    html: Annotated[
+        Path | None, typer.Option("--html", "-o", help="Write a report with plots to this file.")
+    ] = None,
+    fail_under: Annotated[
+        list[str] | None,
+        typer.Option(help="Exit with 1 below this macro-F1, as 0.8, or as accuracy=0.9."),
+    ] = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Measure the router on labelled messages."""
+    from lag_router import tuning
+
+    floors = _numbers("--fail-under", fail_under, default="macro_f1")
+    if not all(name in _GATED and 0 <= floor <= 1 for name, floor in floors.items()):
+        raise InputError(f"--fail-under takes {' or '.join(_GATED)}, from 0 to 1, as in 0.8.")
+    refuse_to_overwrite(html, files)
+    router = configured_router(config).load()
+    with _rows(files, text_column, label_column, "Routing") as rows:
+        report = tuning.evaluate(rows, router)
+    if html:
+        save(html, report.to_html())
+    _show(report, as_json)
+    failed = {name: floor for name, floor in floors.items() if getattr(report, name) < floor}
+    for name, floor in failed.items():
+        complain(f"Failed: {name} is {getattr(report, name):.4f}, under {floor:g}.")
+    if failed:
+        raise typer.Exit(1)
+
+
+def calibrate(
+    files: Sources,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The TOML file to write. Its other settings stay."),
+    ] = None,
+    budget: Annotated[
+        list[str] | None, typer.Option(help="A route's greatest share, as decompose=15%.")
+    ] = None,
+    cost: Annotated[
+        list[str] | None, typer.Option(help="What choosing a route wrongly costs, as direct=10.")
+    ] = None,
+    labels: Annotated[bool, typer.Option(help="Whether to read the file's labels.")] = True,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Fit σ, the weights and the thresholds to a budget, or to labels."""
+    from lag_router import tuning
+
+    limits, costs = _numbers("--budget", budget, default="decompose"), _numbers("--cost", cost)
+    refuse_to_overwrite(output, files)
+    present = output if output and sources.config_file(output).is_file() else None
+    router = _router(config or present)
+    with _rows(files, text_column, label_column, "Calibrating", labels) as rows:
+        result = tuning.calibrate(rows, output, budget=limits, costs=costs, router=router)
+    _show(result, as_json)
+    complain(_how_to_use(output) if output else "Nothing was written. Add -o lag.toml to keep it.")
+
+
+def fit(
+    files: Sources,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="The folder to write. It keeps the labelled rows."),
+    ],
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Teach the model your own labels, and list the messages most worth labelling next."""
+    from lag_router import tuning
+
+    present = output if (output / "lag.toml").is_file() else None
+    router = _router(config or present)
+    with _rows(files, text_column, label_column, "Fitting") as rows:
+        result = tuning.fit(rows, output, router=router)
+    _show(result, as_json)
+    complain(_how_to_use(output))
+
+
+def _router(config: Path | None) -> Router:
+    with warnings.catch_warnings(action="ignore"):  # they would only advise this very command
+        return configured_router(config)
+
+
+@contextmanager
+def _rows(
+    files: list[str], text: str | None, label: str | None, doing: str, labels: bool = True
+) -> Iterator[Iterator[Row]]:
+    each = (read(file, text_column=text, label_column=label, labels=labels) for file in files)
+    with progress() as bar:
+        yield counted(bar, chain.from_iterable(each), doing)
+
+
+def _numbers(option: str, given: list[str] | None, default: str = "") -> dict[str, float]:
+    numbers = {}
+    for item in given or ():
+        name, _, value = (part.strip() for part in item.rpartition("="))
+        name = name.lower().replace("-", "_") or default
+        try:
+            numbers[name] = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(f"{option} takes NAME=NUMBER, once for each, not {item!r:.60}.")
+    return numbers
+
+
+def _show(result: "Report | Tuning", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict()))
+        return
+    for table in result._tables():
+        show_table(console(), *table)
+
+
+def _how_to_use(path: Path) -> str:
+    return (
+        f"Wrote {path}. Use it with --config {shlex.quote(str(path))}, "
+        f"or Router(Config.load({json.dumps(str(path), ensure_ascii=False)}))."
+    )

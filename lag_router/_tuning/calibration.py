@@ -1,0 +1,130 @@
+"""Settings that meet a budget, or that make the mistakes cost least."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from lag_router._config import Config
+from lag_router._config.fitted import encoder_manifest, model_digest
+from lag_router._errors import InputError
+from lag_router._routing.router import Router, router_or_default
+from lag_router._tuning.config_file import save_config
+from lag_router._tuning.metrics import COSTS
+from lag_router._tuning.reader import Traffic, read
+from lag_router._tuning.report import Tuning
+from lag_router._tuning.rows import Row
+from lag_router._tuning.thresholds import Aim, Sample, fit_settings
+from lag_router._tuning.traffic import (
+    already_taught,
+    folds,
+    observe,
+    offline,
+    replaced_signals,
+    routes,
+    sample,
+)
+from lag_router._types import ROUTES
+
+MIN_MESSAGES, MAX_ROWS = 10, 20_000
+_BUDGETED = ("direct", "decompose", "clarify")  # retrieve takes the rest
+_TOLERANCE = 0.02
+
+
+def calibrate(
+    traffic: Traffic,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    budget: Mapping[str, float] | None = None,
+    costs: Mapping[str, float] | None = None,
+    router: Router | None = None,
+) -> Tuning:
+    """Fit σ, the weights and the thresholds, and write them to the TOML file `out`.
+
+    `budget` gives a route's greatest share, as in {"decompose": 0.15}. `costs` gives what it costs
+    to choose a route wrongly, as in {"direct": 10}, and needs labels.
+    """
+    given = router_or_default(router)
+    router = offline(given)
+    aim = _aim(router, _checked("budget", budget, _BUDGETED, 1), _checked("costs", costs, ROUTES))
+    labelled, unlabelled = sample(_untaught(router, read(traffic)), MAX_ROWS)
+    rows = labelled + unlabelled
+    if (count := len({row.text.casefold() for row in rows})) < MIN_MESSAGES:
+        raise InputError(f"Calibrating needs {MIN_MESSAGES} different messages, not {count}.")
+    if not labelled and (costs or not budget):
+        raise InputError(
+            "No row has a usable label, so mistakes can't be counted. Add a column named route, "
+            "or give only a budget, such as --budget decompose=15%."
+        )
+
+    seen = Sample.of(rows, observe(router, rows))
+    before = routes(router, rows)
+    after = list(before)
+    for known, held in folds(rows):
+        trial = router._with(**fit_settings(seen.at(known), aim))
+        for position, route in zip(held, routes(trial, (rows[at] for at in held)), strict=True):
+            after[position] = route
+
+    settings = fit_settings(seen, aim)
+    settings["model"] = {"digest": model_digest(router.config.model.folder)}
+    result = Tuning._of(given._with(**settings).config, rows, before, after, aim.costs)
+    for name, most in aim.budget.items():
+        if (share := result.after["shares"][name]) > most + _TOLERANCE:
+            warnings.warn(
+                f"{name} takes {share:.1%} of the held-out rows, over its budget of {most:.1%}. "
+                "Give more rows, or a budget that leaves room for those that no threshold decides, "
+                "such as small talk.",
+                stacklevel=2,
+            )
+    if labelled and not budget and result.after["cost"] > result.before["cost"]:
+        warnings.warn(
+            "On held-out rows the new settings did worse than the present ones, which may well "
+            "suit this traffic already. Label more rows before you rely on them.",
+            stacklevel=2,
+        )
+    if out is not None:
+        save_config(Path(out), result.config, settings)
+    return result
+
+
+def _untaught(router: Router, rows: Iterable[Row]) -> Iterator[Row]:
+    is_taught, taught = already_taught(router), 0
+    for row in rows:
+        if is_taught(row):
+            taught += 1
+            row = row._replace(route=None)
+        yield row
+    if taught:
+        warnings.warn(
+            f"The head was fitted on {taught:,} of these rows, so they count as unlabelled.",
+            stacklevel=4,
+        )
+
+
+def _aim(router: Router, budget: dict[str, float], costs: dict[str, float]) -> Aim:
+    """The load starts from the model's own settings, since those in use may be stale or unfit."""
+    config, replaced = router.config, replaced_signals(router)
+    start = config
+    if not replaced:
+        own, schedule = Config(model=config.model), config.schedule.model_dump()
+        schedule["tau" if "tau" in schedule else "tau0"] = own.schedule(0)
+        start = Config(model=config.model, routing=config.routing, schedule=schedule)
+    one_look_up = encoder_manifest(config.model.folder).one_look_up
+    return Aim(budget, {**COSTS, **costs}, start, replaced, one_look_up)
+
+
+def _checked(
+    name: str, given: Any, allowed: tuple[str, ...], most: float = 1e6
+) -> dict[str, float]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f'{name} takes a dict by route, such as {{"decompose": 0.15}}.')
+    for route, value in (given or {}).items():
+        if route not in allowed:
+            raise InputError(f"{name} is for {', '.join(allowed)}, not {route!r:.60}.")
+        if not (isinstance(value, Real) and math.isfinite(value) and 0 <= float(value) <= most):
+            kind = "a share, such as 0.15 or 15%" if most == 1 else "from 0 to a million"
+            raise InputError(f"In {name}, {route} should be {kind}, not {value!r:.60}.")
+    return {route: float(value) for route, value in (given or {}).items()}

@@ -1,0 +1,51 @@
+"""Chat messages as exports and traces store them: OpenAI's dicts, LangChain's, or pairs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lag_router._errors import InputError
+from lag_router._routing.conversation import Conversation
+
+
+def as_turns(stored: Any) -> list[dict[str, Any]]:
+    if not isinstance(stored, list | tuple):
+        raise _not_a_chat(stored)
+    if len(stored) == 1 and isinstance(stored[0], list) and not _is_pair(stored[0]):
+        stored = stored[0]  # a chat model's run holds a batch of one
+    return [_turn(entry) for entry in stored]
+
+
+def split_chat(stored: Any) -> tuple[str, list[dict[str, Any]]]:
+    """The user's last message, and the turns before it."""
+    turns = as_turns([stored] if isinstance(stored, Mapping) else stored)
+    for position in reversed(range(len(turns))):
+        if turns[position]["role"].lower() in ("user", "human"):
+            return Conversation.read(turns[position]["content"]).text, turns[:position]
+    raise InputError("none of its chat messages is a user's. Mend the row or remove it.")
+
+
+def _turn(entry: Any) -> dict[str, Any]:
+    if _is_pair(entry):
+        return {"role": entry[0], "content": entry[1]}
+    if not isinstance(entry, Mapping):
+        raise _not_a_chat(entry)
+    fields = entry.get("kwargs") or entry.get("data") or entry
+    if not isinstance(fields, Mapping):
+        raise _not_a_chat(entry)
+    role = fields.get("role") or fields.get("type") or entry.get("type")
+    if role == "constructor" and isinstance(entry.get("id"), list):
+        role = "".join(map(str, entry["id"][-1:])).partition("Message")[0].lower()
+    if not isinstance(role, str) or not {"content", "tool_calls"} & fields.keys():
+        raise _not_a_chat(entry)
+    return {"role": role, "content": fields.get("content") or ""}
+
+
+def _is_pair(entry: Any) -> bool:
+    return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[0], str)
+
+
+def _not_a_chat(found: Any) -> InputError:
+    return InputError(
+        'a history or a chat should be a list of turns such as {"role": "user", "content": '
+        f'"..."}}, but this holds a {type(found).__name__} of another form. Mend it or rename it.'
+    )

@@ -1,0 +1,77 @@
+"""Writing settings into a TOML file, around what its owner wrote there."""
+
+import os
+from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lag_router._config import Config, sources
+from lag_router._errors import needs_extra
+from lag_router._tuning.saving import save
+
+with needs_extra("tuning", "tomlkit"):
+    import tomlkit
+
+_REPLACED_WHOLE = ("sigma", "weights", "schedule")
+
+
+def save_config(path: Path, config: Config, fitted: Mapping[str, Any]) -> None:
+    """Write `fitted`, and whatever else in `config` is no default."""
+    path = sources.config_file(path)
+    present = sources.from_file(path) if path.is_file() else {}
+    document = tomlkit.parse(sources.read_text(path) if path.is_file() else "")
+    defaults = Config(model=config.model).model_dump(mode="json") | {"model": {"preset": "default"}}
+    chosen = _differences(config.model_dump(mode="json"), defaults)
+    settings = sources.merge({"version": config.version, **fitted, **chosen}, fitted)
+    if config.model.path:
+        settings["model"]["path"] = _relative(config.model.folder, path)
+    for key in ("preset", "path"):  # or the file would name a model that these weren't fitted to
+        if key in present.get("model", {}) and key not in settings.get("model", {}):
+            model = document[_spelt("model", document)]
+            del model[_spelt(key, model)]
+    for section in _REPLACED_WHOLE:
+        if section in fitted:
+            document.pop(_spelt(section, document), None)
+    _update(document, settings)
+    save(path, tomlkit.dumps(document))
+
+
+def _differences(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    found = {}
+    for key, value in settings.items():
+        default = defaults.get(key)
+        if value is None or value == default:
+            continue
+        if isinstance(value, Mapping) and isinstance(default, Mapping) and "type" not in value:
+            value = _differences(value, default)
+        if value != {}:
+            found[key] = _without_none(value)
+    return found
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no null."""
+    if isinstance(value, Mapping):
+        return {key: _without_none(each) for key, each in value.items() if each is not None}
+    return [_without_none(each) for each in value] if isinstance(value, list) else value
+
+
+def _update(table: MutableMapping[str, Any], settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        key = _spelt(name, table)
+        if isinstance(value, Mapping) and isinstance(table.get(key), MutableMapping):
+            _update(table[key], value)
+        elif table.get(key) != value:
+            table[key] = value
+
+
+def _spelt(name: str, table: Mapping[str, Any]) -> str:
+    """As the file has it, which may be in another letter case."""
+    return name if name in table else next((k for k in table if k.strip().lower() == name), name)
+
+
+def _relative(folder: Path, file: Path) -> str:
+    with suppress(ValueError):  # on Windows, they may be on different drives
+        folder = Path(os.path.relpath(folder.resolve(), file.parent.resolve()))
+    return folder.as_posix()

@@ -1,0 +1,122 @@
+"""How well a router does on labelled traffic."""
+
+import heapq
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from lag_router._errors import InputError
+from lag_router._routing.router import Router
+from lag_router._scoring.head import route_chances
+from lag_router._text import clip
+from lag_router._tuning import metrics
+from lag_router._tuning.reader import Traffic, read
+from lag_router._tuning.report import Report
+from lag_router._tuning.rows import Row
+from lag_router._tuning.traffic import (
+    Seen,
+    already_taught,
+    as_scored,
+    batches,
+    offline,
+    replaced_signals,
+    routed,
+)
+from lag_router._types import ROUTES, Decision, Route
+
+_WORST = 20
+_QUOTED = 500
+_USUAL_STEPS = 2
+
+
+class Outcome(NamedTuple):
+    label: Route | None
+    route: Route
+    hops: int | None
+    load: float
+    chance: float | None  # the model's probability for the route that was chosen
+    mistake: dict[str, Any] | None
+
+
+def evaluate(traffic: Traffic, router: Router | None = None) -> Report:
+    """Route the traffic, and compare the routes with its labels."""
+    router = offline(router)
+    outcomes = list(_outcomes(router, read(traffic)))
+    labelled = [outcome for outcome in outcomes if outcome.label]
+    if not labelled:
+        raise InputError(
+            f"None of the {len(outcomes):,} rows has a label. Add a column named route that holds "
+            f"{', '.join(ROUTES)}, or use `lag-router route --file` to see the routes alone."
+        )
+    wanted = metrics.numbered([outcome.label for outcome in labelled])
+    chosen = metrics.numbered([outcome.route for outcome in labelled])
+    cells = metrics.confusion(wanted, chosen).tolist()
+    judged = [(o.chance, o.route == o.label) for o in labelled if o.chance is not None]
+    counted = [(o.hops, o.load) for o in outcomes if o.hops is not None]
+    worst = heapq.nlargest(_WORST, (o for o in labelled if o.mistake), key=_gravity)
+    return Report(
+        rows=len(outcomes),
+        labelled=len(labelled),
+        **metrics.headline(wanted, chosen),
+        macro_f1_interval=metrics.macro_f1_interval(metrics.confusion(wanted, chosen)),
+        confusion={r: dict(zip(ROUTES, cells[at], strict=True)) for at, r in enumerate(ROUTES)},
+        by_route=metrics.by_route(wanted, chosen),
+        shares=metrics.shares(metrics.numbered([outcome.route for outcome in outcomes])),
+        **metrics.calibration([pair[0] for pair in judged], [pair[1] for pair in judged]),
+        hops_correlation=metrics.rank_correlation([p[0] for p in counted], [p[1] for p in counted]),
+        **_llm_calls(outcomes, router.config.halting.t_max),
+        worst_mistakes=[outcome.mistake for outcome in worst if outcome.mistake],
+    )
+
+
+def _outcomes(router: Router, rows: Iterable[Row]) -> Iterator[Outcome]:
+    is_taught, taught = already_taught(router), 0
+    for batch in batches(routed(router, rows)):
+        for (row, decision), chance in zip(batch, _chances(router, batch), strict=True):
+            taught += is_taught(row)
+            mistake = None
+            if row.route and row.route != decision.route:
+                mistake = {"message": clip(row.text, _QUOTED), "label": row.route}
+                mistake |= decision.to_dict()
+            load = decision.complexity.total
+            yield Outcome(row.route, decision.route, row.hops, load, chance, mistake)
+    if taught:
+        warnings.warn(
+            f"The head was fitted on {taught:,} of these rows, so the figures flatter it. "
+            "Evaluate on other rows.",
+            stacklevel=3,
+        )
+
+
+def _chances(router: Router, batch: Sequence[tuple[Row, Decision]]) -> list[float | None]:
+    """The model's probability for its route, where it alone decided a labelled row."""
+    texts = {
+        position: as_scored(router, row) or ""
+        for position, (row, decision) in enumerate(batch)
+        if row.route and not row.history and Seen.of(decision).by_the_model
+    }
+    chances: list[float | None] = [None] * len(batch)
+    if texts and replaced_signals(router) <= {"scope"}:
+        readings = router.scorer._model().read(list(texts.values()))
+        for position, reading in zip(texts, readings, strict=True):
+            chances[position] = route_chances(reading)[ROUTES.index(batch[position][1].route)]
+    return chances
+
+
+def _gravity(outcome: Outcome) -> tuple[float, float]:
+    return metrics.COSTS[outcome.route], outcome.chance or 0.0
+
+
+def _llm_calls(outcomes: Sequence[Outcome], t_max: int) -> dict[str, Any]:
+    """A decomposition is a plan, a reading for each step, and the answer. The rest take one."""
+    split = [2 + min(max(outcome.hops or _USUAL_STEPS, 1), t_max) for outcome in outcomes]
+    ours = sum(n if o.route == "decompose" else 1 for o, n in zip(outcomes, split, strict=True))
+    baselines = {
+        "llm_router": ours + len(outcomes),
+        "always_decompose": sum(split),
+        "always_retrieve": len(outcomes),
+    }
+    return {
+        "llm_calls": ours,
+        "llm_calls_saved": {name: calls - ours for name, calls in baselines.items()},
+    }

@@ -1,0 +1,137 @@
+"""A head fitted to a user's labels, and the messages most worth labelling next."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lag_router._config import Config
+from lag_router._config.fitted import encoder_folder, encoder_manifest
+from lag_router._config.sources import merge
+from lag_router._errors import InputError
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.router import Router, router_or_default
+from lag_router._scoring.fitted import FittedModel
+from lag_router._scoring.head import Head, Lesson, route_chances
+from lag_router._scoring.loading import load_model, on_trial
+from lag_router._scoring.model import Model
+from lag_router._tuning.folder import check_target, save_folder
+from lag_router._tuning.reader import Traffic, read
+from lag_router._tuning.report import Tuning
+from lag_router._tuning.rows import Row
+from lag_router._tuning.traffic import (
+    Seen,
+    as_scored,
+    folds,
+    observe,
+    replaced_signals,
+    routes,
+    sample,
+)
+
+MIN_LABELS, MAX_ROWS = 5, 10_000
+_SUGGESTIONS, _SHORTLIST = 20, 100
+
+
+def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None = None) -> Tuning:
+    """Learn from the labelled rows, and write the folder `out`, which keeps a copy of them.
+
+    The head is fitted for the model's own σ, weights and thresholds, which the result's `config`
+    holds along with the router's other settings.
+    """
+    folder, router = Path(out).absolute(), router_or_default(router)
+    if replaced_signals(router) - {"scope"}:
+        raise InputError("This router replaces the signals that `fit` corrects. Use `calibrate`.")
+    check_target(folder)
+    source = encoder_folder(router.config.model.folder)
+    encoder = load_model(source)
+    settings = merge(router.config.model_dump(), encoder_manifest(source).settings)
+    config = Config(**merge(settings, {"model": {"path": source, "digest": None}}))
+    shipped = _router(config, source)
+    rows, unlabelled = sample(_as_kept(router, read(traffic)), MAX_ROWS)
+    lessons = list(map(_lesson, rows, observe(shipped, rows)))
+    if (count := len({each.text.casefold() for each in lessons if each.teaches})) < MIN_LABELS:
+        raise InputError(
+            f"Fitting needs {MIN_LABELS} different labelled messages that the model decides (not "
+            f"small talk, nor another language), and there are {count}. Label a few dozen, in a "
+            "column named route. `lag-router route --file` writes one for you to correct."
+        )
+    readings = encoder.read([lesson.text for lesson in lessons])
+
+    def learn(positions: Sequence[int]) -> Head:
+        taught = [at for at in positions if lessons[at].teaches]
+        return Head.learn([readings[at] for at in taught], [lessons[at] for at in taught])
+
+    before = routes(shipped, rows)
+    after = list(before)
+    for known, held in folds(rows):
+        if not any(lessons[at].teaches for at in known):
+            continue
+        with on_trial(FittedModel(encoder, learn(known))) as path:
+            tried = routes(_router(config, path), (rows[at] for at in held))
+        for position, route in zip(held, tried, strict=True):
+            after[position] = route
+
+    head = learn(range(len(rows)))
+    config = config.model_copy(update={"model": config.model.model_copy(update={"path": folder})})
+    result = Tuning._of(config, rows, before, after)
+    asked = _worth_labelling(FittedModel(encoder, head), shipped, rows, unlabelled)
+    save_folder(folder, source, head, lessons, config)
+    if result.after["cost"] > result.before["cost"]:
+        warnings.warn(
+            "On held-out rows the fitted head did worse than the shipped one. Label more rows, "
+            "and check them for slips, before you use it.",
+            stacklevel=2,
+        )
+    return result.model_copy(update={"worth_labelling": asked})
+
+
+def _router(config: Config, model: Path) -> Router:
+    """With the user's rules, but the model alone, and nothing cached, counted or recorded."""
+    settings = config.model_dump(exclude={"providers", "cache", "telemetry", "rollout"})
+    return Router(Config(**merge(settings, {"model": {"path": model}})))
+
+
+def _as_kept(router: Router, rows: Iterable[Row]) -> Iterator[Row]:
+    """The folder holds only what the model may see."""
+    for number, row in enumerate(rows, 1):
+        turns = Conversation.read("", row.history).history
+        said = router.scorer._gateway.all_redacted(turn.text for turn in turns)
+        if (text := as_scored(router, row)) is None or said is None:
+            raise InputError(f"The redactor failed on row {number}, so nothing was written.")
+        history = ({"role": t.role, "content": s} for t, s in zip(turns, said, strict=True))
+        yield row._replace(text=text, history=tuple(history))
+
+
+def _lesson(row: Row, seen: Seen) -> Lesson:
+    teaches = ["depth", "ambiguity"] if seen.by_the_model else []
+    if Conversation.read(row.text, row.history).has_referent:
+        teaches = teaches[:1]  # its label owes its clarity to the history
+    return Lesson.model_validate({**row._asdict(), "teaches": teaches})
+
+
+def _worth_labelling(
+    model: Model, router: Router, labelled: Sequence[Row], unlabelled: Sequence[Row]
+) -> list[str]:
+    """Of the messages whose two likeliest routes are closest, those least like one another."""
+    taken = {row.text.casefold() for row in labelled}
+    fresh = {row.text.casefold(): row for row in unlabelled if not row.history}
+    rows = [row for key, row in fresh.items() if key not in taken]
+    seen = observe(router, rows)
+    texts = [row.text for row, each in zip(rows, seen, strict=True) if each.by_the_model]
+    if not texts:
+        return []
+    readings = model.read(texts)
+    chances = np.sort([route_chances(reading) for reading in readings])
+    doubts = 1 - (chances[:, -1] - chances[:, -2])
+    shortlist = np.argsort(-doubts, kind="stable")[:_SHORTLIST]
+    features = np.array([readings[at].features for at in shortlist])
+
+    picked = [0]
+    apart = np.linalg.norm(features - features[0], axis=1)
+    while len(picked) < _SUGGESTIONS and apart.any():
+        picked.append(int(np.argmax(apart * (doubts[shortlist] + 1e-9))))
+        apart = np.minimum(apart, np.linalg.norm(features - features[picked[-1]], axis=1))
+    return [texts[at] for at in shortlist[sorted(picked)]]

@@ -1,0 +1,178 @@
+"""What evaluating and tuning give back, and the tables that show it."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from lag_router._config import Config
+from lag_router._tuning import metrics
+from lag_router._tuning.rows import Row
+from lag_router._types import ROUTES, Route
+
+_NAMES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro-F1",
+    "wrong_direct": "Look-ups sent to direct",
+    "wrong_clarify": "Clear messages sent to clarify",
+    "cost": "Cost of mistakes, a message",
+    "llm_router": "An LLM that picks the same routes",
+    "always_decompose": "Always decomposing",
+    "always_retrieve": "Always retrieving once",
+}
+
+
+class Table(NamedTuple):
+    """Plain strings, for a terminal or a page to escape."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>\n"
+
+        body = line("th", self.header) + "".join(line("td", cells) for cells in self.rows)
+        # The class keeps Jupyter from typesetting what lies between a user's dollar signs.
+        return f'<h3>{escape(self.title)}</h3><table class="tex2jax_ignore">{body}</table>\n'
+
+
+class Report(BaseModel):
+    """How a router did on labelled traffic. docs/tuning.md defines each figure."""
+
+    model_config = ConfigDict(frozen=True)
+
+    version: int = 1
+    rows: int
+    labelled: int
+    accuracy: float
+    macro_f1: float
+    macro_f1_interval: tuple[float, float]
+    wrong_direct: float | None
+    wrong_clarify: float | None
+    calibration_error: float | None
+    hops_correlation: float | None
+    confusion: dict[str, dict[str, int]]  # by label, then by the route chosen
+    by_route: dict[str, dict[str, float | None]]
+    shares: dict[str, float]
+    llm_calls: int
+    llm_calls_saved: dict[str, int]
+    calibration_curve: list[dict[str, Any]] = Field(repr=False)
+    worst_mistakes: list[dict[str, Any]] = Field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain JSON types."""
+        return self.model_dump(mode="json")
+
+    def to_html(self) -> str:
+        """One page, with its plots, that loads nothing."""
+        from lag_router._tuning.page import page
+
+        return page(self)
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in self._tables())
+
+    def _tables(self) -> list[Table]:
+        low, high = self.macro_f1_interval
+        figures = [
+            (_NAMES["accuracy"], _percent(self.accuracy)),
+            (_NAMES["macro_f1"], f"{self.macro_f1:.3f} (95%: {low:.3f} to {high:.3f})"),
+            (_NAMES["wrong_direct"], _percent(self.wrong_direct)),
+            (_NAMES["wrong_clarify"], _percent(self.wrong_clarify)),
+            ("Calibration error", _decimal(self.calibration_error)),
+            ("Rank correlation of load with hops", _decimal(self.hops_correlation)),
+        ]
+        matrix = [
+            (label, *(f"{n:,}" for n in row.values()), _decimal(self.by_route[label]["f1"]))
+            for label, row in self.confusion.items()
+        ]
+        calls = [
+            (_NAMES[name], f"{total:,}", f"{saved:,} ({saved / total:.0%})")
+            for name, saved in self.llm_calls_saved.items()
+            for total in [saved + self.llm_calls]
+        ]
+        mistakes = [(m["label"], m["route"], m["message"]) for m in self.worst_mistakes]
+        tables = [
+            Table(f"{self.rows:,} rows, {self.labelled:,} labelled", ("Figure", "Value"), figures),
+            Table("Labels down, choices across", ("", *ROUTES, "F1"), matrix),
+            Table(f"About {self.llm_calls:,} LLM calls", ("Baseline", "Calls", "Saved"), calls),
+            Table("The worst mistakes", ("Label", "Chosen", "Message"), mistakes),
+        ]
+        return [table for table in tables if table.rows]
+
+
+class Tuning(BaseModel):
+    """New settings, with figures from rows that were held out when they were fitted."""
+
+    model_config = ConfigDict(frozen=True)
+
+    version: int = 1
+    config: Config = Field(exclude=True, repr=False)
+    rows: int
+    labelled: int
+    before: dict[str, Any]
+    after: dict[str, Any]
+    worth_labelling: list[str] = []
+
+    @classmethod
+    def _of(
+        cls,
+        config: Config,
+        rows: Sequence[Row],
+        before: Sequence[Route],
+        after: Sequence[Route],
+        costs: Mapping[str, float] = metrics.COSTS,
+    ) -> Self:
+        wanted = metrics.numbered([row.route for row in rows])
+        known = wanted >= 0
+
+        def figures(routes: Sequence[Route]) -> dict[str, Any]:
+            chosen = metrics.numbered(routes)
+            found: dict[str, Any] = {}
+            if known.any():
+                found = metrics.headline(wanted[known], chosen[known])
+                found["cost"] = float(metrics.mistake_costs(wanted, chosen, costs)[known].mean())
+            return found | {"shares": metrics.shares(chosen)}
+
+        counts = {"rows": len(rows), "labelled": int(known.sum())}
+        return cls.model_validate(
+            {"config": config, "before": figures(before), "after": figures(after), **counts}
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain JSON types, without the config."""
+        return self.model_dump(mode="json")
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in self._tables())
+
+    def _tables(self) -> list[Table]:
+        sides = self.before, self.after
+        figures = [
+            (_NAMES[key], *(show(side[key]) for side in sides))
+            for key in self.before
+            if key in _NAMES
+            for show in [_decimal if key in ("macro_f1", "cost") else _percent]
+        ]
+        for route in ROUTES:
+            before, after = (side["shares"][route] for side in sides)
+            low, high = metrics.share_interval(after, self.rows)
+            shown = f"{after:.1%} (95%: {low:.1%} to {high:.1%})"
+            figures.append((f"Share of {route}", _percent(before), shown))
+        title = f"{self.rows:,} rows, {self.labelled:,} labelled, each held out in turn"
+        tables = [
+            Table(title, ("Figure", "Before", "After"), figures),
+            Table("Worth labelling next", ("Message",), [(t,) for t in self.worth_labelling]),
+        ]
+        return [table for table in tables if table.rows]
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"
+
+
+def _decimal(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"

@@ -1,0 +1,152 @@
+"""One message with its label, from a record of any format."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from lag_router._errors import InputError
+from lag_router._routing.conversation import Conversation
+from lag_router._tuning.chats import as_turns, split_chat
+from lag_router._types import ROUTES, Route
+
+TEXT_NAMES = ("text", "question", "query", "input", "message")
+LABEL_NAMES = ("route", "label")
+_HISTORY_NAMES = ("history", "chat_history")
+_NOTHING = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
+_PADDING = re.compile(r"[\s\ufeff\u200b]+")
+
+# Where a record stands, such as "traffic.csv, line 7", and its fields.
+Record = tuple[str, Iterable[tuple[Any, Any]]]
+
+
+class Row(NamedTuple):
+    text: str
+    route: Route | None = None
+    hops: int | None = None
+    history: tuple[Mapping[str, Any], ...] = ()
+
+
+class Columns(NamedTuple):
+    """The names under which a message and its label may stand."""
+
+    text: tuple[str, ...] = TEXT_NAMES
+    label: tuple[str, ...] = LABEL_NAMES
+
+    @classmethod
+    def named(cls, text: str | None, label: str | None, labels: bool) -> "Columns":
+        label_names = (plain(label),) if label else LABEL_NAMES
+        return cls((plain(text),) if text else TEXT_NAMES, label_names if labels else ())
+
+    def not_found(self, where: str, seen: Iterable[Any]) -> InputError:
+        return InputError(
+            f"{where}: no column is named {' or '.join(self.text)} (found "
+            f"{', '.join(map(str, seen)) or 'none':.200}). Name the messages' column so, or give "
+            "its name as --text-column. A file of one message a line, with no header, ends in .txt."
+        )
+
+
+def plain(name: Any) -> str:
+    """A header or a label, whatever its letter case and padding."""
+    return _plain(str(name)[:200])
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return _PADDING.sub(" ", name).strip().lower()
+
+
+def to_row(record: Record, columns: Columns) -> Row:
+    where, pairs = record
+    fields = [(plain(name), value) for name, value in _unnested(pairs, columns)]
+    names = [name for name, _ in fields]
+    text_names = columns.text
+    if not any(name in text_names for name in names):
+        if "messages" not in names:
+            raise columns.not_found(where, names)
+        text_names = ("messages",)
+    try:
+        text, history = _message(_one(fields, text_names, "--text-column"))
+        history = _history(_one(fields, _HISTORY_NAMES)) or history
+        if history:
+            Conversation.read("", history)
+        label = _one(fields, columns.label, "--label-column", by_meaning=True)
+        hops = _one(fields, ("hops",), by_meaning=True) if columns.label else None
+        return Row(text, _route(label), _hops(hops), tuple(history))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _unnested(pairs: Iterable[tuple[Any, Any]], columns: Columns) -> Iterable[tuple[Any, Any]]:
+    """LangSmith keeps the message under "inputs", and the label under "outputs"."""
+    for name, value in pairs:
+        if not isinstance(value, dict):
+            yield name, value
+        elif plain(name) == "inputs":
+            yield from value.items()
+        elif plain(name) == "outputs":
+            yield from (pair for pair in value.items() if plain(pair[0]) not in columns.text)
+        else:
+            yield name, value
+
+
+def _one(
+    fields: list[tuple[str, Any]], names: tuple[str, ...], flag: str = "", by_meaning: bool = False
+) -> Any:
+    """The value under any of these names. Two that disagree are ambiguous."""
+    found = [(name, value) for name, value in fields if name in names and not is_blank(value)]
+    if not found:
+        return None
+    if by_meaning:
+        found = [(name, plain(value)) for name, value in found if plain(value) not in _NOTHING]
+    for name, value in found[1:]:
+        if value != found[0][1]:
+            choose = f", or choose with {flag}" if flag and name != found[0][0] else ""
+            raise InputError(f"the columns {found[0][0]} and {name} disagree. Rename one{choose}.")
+    return found[0][1] if found else None
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value or bool(_PADDING.fullmatch(value))
+    return value is None or str(value) in ("nan", "<NA>", "[]")  # as pandas leaves a gap
+
+
+def _message(value: Any) -> tuple[str, list[dict[str, Any]]]:
+    if isinstance(value, list | tuple | Mapping):
+        return split_chat(value)
+    text = "" if value is None else str(value)
+    return text.replace("\r\n", "\n").replace("\xa0", " ").strip(), []
+
+
+def _history(value: Any) -> list[dict[str, Any]]:
+    if isinstance(value, str):
+        if plain(value) in _NOTHING:
+            return []
+        # A table holds it as JSON, or as pandas prints a list.
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                value = parse(value.strip())
+                break
+    return [] if value is None else as_turns(value)
+
+
+def _route(label: str | None) -> Route | None:
+    if label is None or label in ROUTES:
+        return label
+    raise InputError(
+        f"the label {label!r:.60} is not one of {', '.join(ROUTES)}. Mend it, leave it blank, or "
+        "choose another column with --label-column."
+    )
+
+
+def _hops(value: str | None) -> int | None:
+    if value is None:
+        return None
+    with suppress(ValueError):
+        if (number := float(value.replace(",", "."))).is_integer() and 0 <= number < 1e6:
+            return int(number)
+    raise InputError(f"hops is {value!r:.60}. Give a whole number, or leave it blank.")

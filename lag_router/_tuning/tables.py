@@ -1,0 +1,121 @@
+"""Rows under a header: CSV, TSV and a workbook's sheets."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, zip_longest
+from operator import eq
+from typing import Any, NamedTuple
+
+from lag_router._errors import InputError
+from lag_router._tuning.rows import LABEL_NAMES, Columns, Record, is_blank, plain
+from lag_router._types import ROUTES
+
+HEADER_WITHIN = 100  # lines
+ONE_COLUMN = "\x1f"  # a delimiter that no message holds
+_DELIMITERS = ("\t", ",", ";", "|")
+_MAX_CELL = 10_000_000
+
+Cells = tuple[int, Sequence[Any]]  # a row's line number, and its cells
+
+
+class Header(NamedTuple):
+    known: int  # how many of its names we know
+    line: int
+    names: Sequence[Any]
+    delimiter: str = ""
+
+
+def find_header(start: Iterable[Cells], columns: Columns) -> Header | None:
+    """A title may be "Query" too, so the row with the most names that we know wins."""
+    known = {*columns.text, *columns.label, *LABEL_NAMES, "hops", "history"}
+    found = [
+        Header(len(known.intersection(map(plain, cells))), line, cells)
+        for line, cells in start
+        if any(plain(cell) in columns.text for cell in cells)
+    ]
+    return max(found, key=lambda header: header.known, default=None)
+
+
+def find_delimited_header(start: Sequence[str], columns: Columns) -> Header | None:
+    found = []
+    for delimiter in _DELIMITERS:
+        # Line by line, so that a stray quote in a title can't hide the header.
+        rows = ((number, _loosely(line, delimiter)) for number, line in enumerate(start, 1))
+        if header := find_header(rows, columns):
+            found.append(header._replace(delimiter=delimiter if header.names[1:] else ONE_COLUMN))
+    return max(found, key=lambda each: (each.known, -each.line, len(each.names)), default=None)
+
+
+def delimited(lines: Iterator[str], header: Header, name: str) -> Iterator[Record]:
+    above = enumerate(islice(lines, header.line), 1)
+    refuse_rows_above(((n, _loosely(line, header.delimiter)) for n, line in above), header, name)
+    return under(header, _cells(lines, header, name), f"{name}, line")
+
+
+def refuse_rows_above(rows: Iterable[Cells], header: Header, name: str) -> None:
+    for line, cells in rows:
+        if line < header.line and any(plain(cell) in ROUTES for cell in cells):
+            raise InputError(
+                f"{name}, line {line}: it has a label, but the header is below it, on line "
+                f"{header.line}. Move the header to the top."
+            )
+
+
+def under(header: Header, rows: Iterable[Cells], place: str) -> Iterator[Record]:
+    names = [plain(name) for name in header.names]
+    width = max(position for position, name in enumerate(names, 1) if name)
+    for line, cells in rows:
+        if all(map(is_blank, cells)):
+            continue
+        if 1 < width <= len(cells) and all(map(eq, names, map(plain, cells))):
+            continue  # files that were joined repeat their header
+        if header.delimiter and not all(map(is_blank, cells[width:])):
+            raise InputError(
+                f"{place} {line}: it has more cells than the header's {width}. Put quotes around a "
+                f"message that holds {header.delimiter!r}, or give every column a name."
+            )
+        yield f"{place} {line}", zip_longest(names, cells[: len(names)])
+
+
+def _cells(lines: Iterator[str], header: Header, name: str) -> Iterator[Cells]:
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
+    taken: list[str] = []
+
+    def taking() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    # Strict, because otherwise one unclosed quote swallows the rows after it.
+    reader = csv.reader(taking(), delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    while True:
+        taken.clear()
+        number = header.line + reader.line_num + 1
+        try:
+            cells = next(reader, None)
+        except csv.Error:
+            cells = _despite_quotes(taken, header.delimiter)
+            if cells is None:
+                raise InputError(
+                    f"{name}, line {number}: a cell's quotes don't pair up, or it is over 10 MB. "
+                    'Close the quote, and write each " inside a cell as "".'
+                ) from None
+        if cells is None:
+            return
+        yield number, cells
+
+
+def _despite_quotes(taken: list[str], delimiter: str) -> list[str] | None:
+    """Padding may follow a quoted cell, and in TSV a message may merely begin with a quotation."""
+    unpadded = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', "".join(taken))
+    with suppress(csv.Error):
+        return next(csv.reader([unpadded], delimiter=delimiter, skipinitialspace=True, strict=True))
+    if len(taken) == 1 and delimiter in ("\t", ONE_COLUMN):
+        return taken[0].split(delimiter)
+    return None
+
+
+def _loosely(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])

@@ -1,0 +1,187 @@
+"""Every ordinary way to save traffic reads the same, and an ambiguous file is refused by line."""
+
+import csv
+import io
+import json
+import re
+import tracemalloc
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lag_router import LagRouterError
+from lag_router.tuning import read
+
+ROWS = [
+    ("Is the café open, and until when?", "retrieve"),
+    ('Compare "Basic"; then Pro – it’s €5', "decompose"),
+    ("two\nlines", "direct"),
+    ("=1+1", None),
+]
+OBJECTS = [{"text": text, "route": route} for text, route in ROWS]
+LINES = "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in OBJECTS)
+TURNS = [{"role": "user", "content": "Tell me about Pro"}, {"role": "assistant", "content": "Sure"}]
+
+
+def table(header=("text", "route"), rows=ROWS, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
+    return out.getvalue()
+
+
+@pytest.fixture
+def rows_of(tmp_path):
+    def rows(name, content, **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return list(read(tmp_path / name, **options))
+
+    return rows
+
+
+SAVED = {
+    "clean.csv": table(),
+    "bom.csv": table().encode("utf-8-sig"),
+    "utf16.txt": table(delimiter="\t").encode("utf-16"),
+    "utf16-no-bom.csv": table().encode("utf-16-be"),
+    "windows.CSV": table(delimiter=";").replace("\n", "\r\n").encode("cp1252"),
+    "mac.csv": table().replace("\n", "\r"),
+    "pasted.csv": table().replace("the café", "the\xa0café").replace("direct", "direct\0\0"),
+    "tabs.tsv": table(delimiter="\t"),
+    "no-suffix": table(),
+    "title.csv": 'Query\n"Exported on 1 May, by\n\n' + table() + "\n,\n \n",
+    "sep.csv": "sep=;\n" + table(delimiter=";"),
+    "case.csv": table(
+        (" QUESTION ", "Label\xa0"), [(t, f" {(r or '').title()} ") for t, r in ROWS]
+    ),
+    "others.csv": table(("id", "route", "", "Input"), [(1, r or "N/A", "x", t) for t, r in ROWS]),
+    "padded.csv": table(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
+    "joined.csv": table(rows=ROWS[:2]).encode("utf-8-sig")
+    + table(rows=ROWS[2:]).encode("utf-8-sig"),
+    "clean.jsonl": LINES,
+    "blanks.jsonl": ("\r\n" + LINES.replace("\n", "\r\n\r\n")).encode("utf-16"),
+    "lines.json": LINES.replace('"text"', '" Message "').encode("cp1252"),
+    "lines.txt": LINES,
+    "pretty.jsonl": "".join(json.dumps(each, indent=2) for each in OBJECTS),
+    "list.json": json.dumps(OBJECTS, indent=2),
+    "wrapped.json": json.dumps({"count": 4, "messages": OBJECTS}),
+    "pandas.json": json.dumps(
+        {key: dict(enumerate(o[key] for o in OBJECTS)) for key in OBJECTS[0]}
+    ),
+    "langsmith.jsonl": "\n".join(
+        json.dumps({"inputs": {"question": t}, "outputs": {"route": r, "text": "An answer"}})
+        for t, r in ROWS
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_to_save_reads_the_same(rows_of, name):
+    assert [row[:2] for row in rows_of(name, SAVED[name])] == ROWS
+
+
+def test_a_workbook_reads_the_same_and_names_the_sheet_that_it_skips(rows_of):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Notes on this export"])
+    for title, rows in {"May": ROWS[:2], "June": ROWS[2:]}.items():
+        sheet = book.create_sheet(title)
+        for cells in [["Questions"], [], [None, "Query", "LABEL"], *([None, *r] for r in rows), []]:
+            sheet.append(cells)
+    book.save(saved)
+    with pytest.warns(UserWarning, match="the sheet Sheet"):
+        assert [row[:2] for row in rows_of("book.xlsx", saved.getvalue())] == ROWS
+
+
+def test_plain_lines_stay_whole(rows_of):
+    lines = ["Question, why is it slow?", '"Quoted" and more', "{braces}", "[1] a, b; c", "query"]
+    assert [row.text for row in rows_of("plain.txt", "\n\n".join(lines))] == lines
+    assert [row.text for row in rows_of("one.csv", "\n".join(["Text", *lines]))] == lines
+
+
+def test_a_row_without_a_message_is_kept(rows_of):
+    assert [row[:2] for row in rows_of("a.csv", "text,route\n,clarify\n")] == [("", "clarify")]
+
+
+def test_history_and_hops_are_read_and_other_fields_ignored(rows_of):
+    shadow = {"version": 1, "text": "Price?", "history": TURNS, "route": "retrieve", "hops": 1.0}
+    chat = {"messages": [*TURNS, {"type": "human", "content": "Price?"}], "route": "retrieve"}
+    header, cells = ("text", "route", "hops", "history"), ("Price?", "retrieve", "1,0")
+    for name, content in {
+        "shadow.jsonl": json.dumps(shadow | {"lag_route": "clarify"}),
+        "chat.jsonl": json.dumps(chat | {"hops": "1"}),
+        "json.csv": table(header, [(*cells, json.dumps(TURNS))]),
+        "pandas.csv": table(header, [(*cells, repr(TURNS))]),
+    }.items():
+        assert rows_of(name, content) == [("Price?", "retrieve", 1, tuple(TURNS))], name
+
+
+REFUSED = {
+    "comma.csv": ("text,route\nhi,direct\nwell, why,retrieve\n", "line 3: it has more cells"),
+    "quote.csv": ('text,route\n"open,direct\nhi,direct\n', "line 2: a cell's quotes"),
+    "swallow.csv": ('text,route\n"open,direct\n"hi",direct\n', "line 2: a cell's quotes"),
+    "label.csv": ('text,route\n"a\nb",direct\nhi,retreive\n', "line 4: the label 'retreive'"),
+    "two.csv": ("question,message\nhi,hello\n", "line 2: the columns question and message"),
+    "hops.csv": ("text,hops\nhi,1.5\n", "line 2: hops is '1.5'"),
+    "history.csv": ("text,history\nhi,earlier\n", "line 2: a history"),
+    "headless.csv": ("hi,direct\n", "line 1: no column is named text"),
+    "headless.txt": ("hi\tdirect\n", "line 1: no column is named text"),
+    "late.csv": ("hi,direct\ntext,route\n", "line 1: it has a label"),
+    "mixed.txt": ("café\n".encode() + "café\n".encode("cp1252"), "line 2: it is not UTF-8"),
+    "russian.txt": (("hi\n" + "Привет").encode("cp1251"), "line 2: it is not UTF-8"),
+    "cut.jsonl": (LINES + '{"text": "cut', "line 5: it is not valid JSON"),
+    "first.jsonl": ("\n{'text': 'hi'}\n" + LINES, "line 2: it is not valid JSON"),
+    "key.jsonl": (LINES + '{"prompt": "hi"}', "line 5: no column is named text"),
+    "item.json": ('["hi", 7]', "line 1, item 2: a row should be"),
+    "deep.json": ("[" * 100_000, "line 1: it is not valid JSON"),
+    "picture.txt": (b"BM6\x02\0\0\0\0", "line 1: it is not UTF-8"),
+    "old.xls": (b"\xd0\xcf\x11\xe0\xa1\xb1", "is xls"),
+    "cut.xlsx": (b"PK\x03\x04 and no more", "is damaged"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_an_ambiguous_file_is_refused_with_its_line_and_the_cause(rows_of, name):
+    content, says = REFUSED[name]
+    with pytest.raises(LagRouterError, match=f"{name},? {re.escape(says)}"):
+        rows_of(name, content)
+
+
+def test_columns_can_be_chosen(rows_of):
+    content = "Prompt,message,label,Truth\nhi,Hello!,greeting,direct\n"
+    assert rows_of("a.csv", content, text_column="prompt", label_column="TRUTH")[0][:2] == (
+        "hi",
+        "direct",
+    )
+    assert rows_of("a.csv", content, labels=False)[0][:2] == ("Hello!", None)
+
+
+def test_python_values_are_read_like_a_file():
+    gap = {"Question": "b", "route": float("nan"), "hops": float("nan")}
+    assert [row[:3] for row in read(["a", gap])] == [("a", None, None), ("b", None, None)]
+    with pytest.raises(LagRouterError, match="not dict"):
+        read({"text": "a"})
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.text("ab ,;\t|\"'\n=é", min_size=1).map(lambda text: f"<{text}>"), min_size=1),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
+)
+def test_whatever_a_csv_writer_wrote_is_read_back(tmp_path_factory, texts, delimiter, encoding):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    rows = [(text, "direct") for text in texts]
+    path.write_bytes(table(rows=rows, delimiter=delimiter).encode(encoding))
+    assert [row[:2] for row in read(path)] == rows
+
+
+@pytest.mark.parametrize("name", ["big.csv", "big.jsonl"])
+def test_a_file_is_streamed(tmp_path, name):
+    line = json.dumps("word " * 1000) + "\n"
+    (tmp_path / name).write_text("text\n" * name.endswith("csv") + line * 2000)
+    tracemalloc.start()
+    count = sum(1 for _ in read(tmp_path / name))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, peak < len(line) * count / 5) == (2000, True)
