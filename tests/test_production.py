@@ -217,6 +217,16 @@ def test_neither_a_selector_nor_a_missing_branch_gets_round_search_in():
         assert selector.select(offered, query).inds == [1]
 
 
+def test_with_a_redactor_a_selector_s_error_is_not_quoted(caplog):
+    caplog.set_level("DEBUG", "lag_router")
+    branches = dict.fromkeys((WEB, MANUAL), lambda _: "Done.")
+    router = Router(redact=lambda text: "")
+    chain = LagRouter(retrieve=branches, selector=lambda text: {}[text], router=router)
+    assert chain.invoke(DIRECT) == "Done."
+    assert "KeyError" in caplog.text
+    assert DIRECT not in caplog.text
+
+
 def test_the_middleware_follows_modes_search_in_and_the_envelope():
     llm, router = Chat(), by_depth(parts={"sources": [MANUAL, WEB]})
     agent = create_agent(

@@ -103,6 +103,14 @@ def remote(url, timeout=10, **providers):
     return Config(providers={"embedder": embedder, "timeout": timeout, **providers})
 
 
+def test_the_http_embedder_chooses_sources_and_survives_pickling(server):
+    config = remote(server.url).model_dump() | {"cache": {"size": 9}}
+    router = pickle.loads(pickle.dumps(Router(Config(**config), sources=SOURCES).load()))
+    server.requests.clear()
+    assert router.route(RETRIEVE).sources == router.route(RETRIEVE).sources == ("manual", "staff")
+    assert len(server.requests) == 1
+
+
 def test_the_http_embedder_speaks_its_protocol(server):
     router = pickle.loads(pickle.dumps(Router(remote(server.url, scope="embedder"))))
     assert router.scorer.trace(RETRIEVE).raw.scope == 1.0

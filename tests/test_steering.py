@@ -225,6 +225,11 @@ def test_quick_rises_to_auto_for_a_look_up_or_a_tool_and_for_that_turn_only():
     assert (after.mode, after.route, router.settings_for(after).tools) == ("quick", "direct", False)
 
 
+def test_quick_rises_for_a_look_up_that_the_policy_did_not_choose():
+    assert scored().route("/quick A message", force="retrieve").mode == "auto"
+    assert scored(rollout={"state": "off"}).route("/quick hello").flags == ("off", "escalated")
+
+
 def test_a_mode_is_an_overlay_and_users_can_add_their_own():
     modes = {"think": {"schedule": {"tau": 0.1}}, "legal": {"routing": {"disabled": ["direct"]}}}
     router = scored(modes=modes, routing={"mode": "legal", "disabled": ["clarify"]})

@@ -115,7 +115,7 @@ class LagRouter(RoutedRunnable[Any]):
     ) -> tuple[Runnable[Any, Any], RunnableConfig]:
         ask = partial(self.selector.invoke, input, config) if self.selector else None
         decision = self.router.route(*self._arguments(input, config))
-        decision, branches = self._targets().follow(decision, self.router._barred(decision), ask)
+        decision, branches = self._targets().follow(decision, self.router, ask)
         if len(branches) > 1 and not (self.combine or all(map(_is_retriever, branches))):
             decision, branches = narrowed(decision, decision.sources[:1]), branches[:1]
         annotate(decision)

@@ -1,6 +1,6 @@
 """Which of the user's branches or nodes a decision leads to."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 from lag_router import Decision, Router
@@ -45,9 +45,10 @@ class Targets(Generic[T]):
         return router
 
     def follow(
-        self, decision: Decision, barred: Collection[str], ask: Callable[[], Any] | None = None
+        self, decision: Decision, router: Router, ask: Callable[[], Any] | None = None
     ) -> tuple[Decision, list[T]]:
         """The targets, best first. `ask` runs the user's own router, which names a source."""
+        barred = router._barred(decision)
         shut = [t for each in self._several.values() for name, t in each.items() if name in barred]
         if "off_topic" in decision.flags and self._one.get("off_topic") not in (None, *shut):
             return decision.model_copy(update={"sources": ()}), [self._one["off_topic"]]
@@ -58,12 +59,14 @@ class Targets(Generic[T]):
 
         targets = unbarred(self._several[decision.route], barred)
         if ask and len(targets) > 1 and (is_undecided(decision) or not decision.sources):
-            decision = _deferred(decision, ask, targets)
+            decision = _deferred(decision, ask, targets, router)
         decision = narrowed(decision, decision.sources or [next(iter(targets))])
         return decision, [targets[name] for name in decision.sources]
 
 
-def _deferred(decision: Decision, ask: Callable[[], Any], targets: Mapping[str, Any]) -> Decision:
+def _deferred(
+    decision: Decision, ask: Callable[[], Any], targets: Mapping[str, Any], router: Router
+) -> Decision:
     try:
         said = ask()
         # A graph's old router names the node, and a chain's may return the branch itself.
@@ -71,6 +74,6 @@ def _deferred(decision: Decision, ask: Callable[[], Any], targets: Mapping[str, 
         if not fits:
             raise ValueError(f"The selector should return one of {', '.join(targets)}.")
     except Exception as error:
-        log_fallback("The selector", error, "the best source is used")
+        log_fallback("The selector", error, "the best source is used", private=router._redacts)
         return decision.model_copy(update={"flags": (*decision.flags, "selector_failed")})
     return narrowed(decision, fits[:1], "deferred")

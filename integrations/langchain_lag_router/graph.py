@@ -67,7 +67,7 @@ def route_edge(
     def lag_route(state: Any, config: RunnableConfig) -> Any:
         decision = bound.route(*_read(state, key), force_in(config), hints_in(config))
         ask = partial(selector, state) if selector else None
-        decision, nodes = targets.follow(decision, bound._barred(decision), ask)
+        decision, nodes = targets.follow(decision, bound, ask)
         annotate(decision)
         return list(dict.fromkeys(nodes)) if fan_out and len(nodes) > 1 else nodes[0]
 

@@ -84,7 +84,7 @@ class LagSelector(BaseSelector):
             offered = [choices[at] for at in shortlist.tools.values()]
             return _theirs(shortlist, self._selector.select(offered, query))
         except Exception as error:
-            return _despite(shortlist, error)
+            return _despite(shortlist, error, self._router)
 
     async def _aselect(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
         shortlist = await asyncio.to_thread(self._shortlist, choices, query)
@@ -94,7 +94,7 @@ class LagSelector(BaseSelector):
             offered = [choices[at] for at in shortlist.tools.values()]
             return _theirs(shortlist, await self._selector.aselect(offered, query))
         except Exception as error:
-            return _despite(shortlist, error)
+            return _despite(shortlist, error, self._router)
 
     def _shortlist(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> _Shortlist:
         names = source_names(choices)
@@ -178,8 +178,8 @@ def _theirs(shortlist: _Shortlist, chosen: MultiSelection) -> LagSelection:
     return LagSelection(selections=selections, decision=decision)
 
 
-def _despite(shortlist: _Shortlist, error: Exception) -> LagSelection:
-    log_fallback("The selector", error, "the tools are chosen without it")
+def _despite(shortlist: _Shortlist, error: Exception, router: Router) -> LagSelection:
+    log_fallback("The selector", error, "the tools are chosen without it", private=router._redacts)
     flags = (*shortlist.decision.flags, "selector_failed")
     decision = shortlist.decision.model_copy(update={"flags": flags})
     return _ours(shortlist._replace(decision=decision))

@@ -1,20 +1,20 @@
 """What goes around the policy: the rollout, the mode, the sources and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from time import perf_counter
 from typing import Any
 
 from lag_router._config import Config
-from lag_router._routing import small_talk
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.chooser import Chooser, Routed
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.meaning import Meaning, Measure, in_context
 from lag_router._routing.placing import permitted, place
-from lag_router._routing.policy import Arbitrate, decide, fall_back, unscored
+from lag_router._routing.policy import decide, fall_back, unscored
 from lag_router._routing.shadow import Shadow
+from lag_router._routing.small_talk import asks_for_a_tool
 from lag_router._routing.steering import search_in
 from lag_router._scoring.gateway import Gateway
 from lag_router._scoring.scorer import Measurement, Scorer
@@ -87,14 +87,27 @@ class Decider:
             hints = conversation.hints.model_copy(update={"sources": 0})
             conversation = replace(conversation, hints=hints)
 
-        if force:
-            decision = decide(conversation, measure, config, force)
-        elif self._is_on:
-            decision = self._ours(conversation, measure, config)
-            force = decision.route if "rule" in decision.flags else None
-        else:
-            decision = _if_available(self._not_ours(conversation, config), config)
-            force = decision.route
+        arbitrate = None
+        if self.arbiter:
+            arbitrate = cache(partial(self.arbiter, conversation, self.chooser.sources))
+        standing = None if force or self._is_on else self._not_ours(conversation)
+
+        def under(config: Config) -> Decision:
+            decision = (
+                standing(config)
+                if standing
+                else decide(conversation, measure, config, force, arbitrate)
+            )
+            if not force and decision.route in config.routing.disabled:
+                return fall_back(decision, f"{decision.route} is switched off")
+            return decision
+
+        decision = under(config)
+        if mode == "quick" and (decision.route in SEARCHING or asks_for_a_tool(conversation.text)):
+            risen = under(self.config_for("auto"))
+            decision = risen.model_copy(update={"flags": (*risen.flags, "escalated")})
+        if standing or "rule" in decision.flags:
+            force = decision.route  # so that being off topic can't change it
         if where != "smart":
             decision = decision.model_copy(update={"search_in": where})
 
@@ -104,28 +117,16 @@ class Decider:
         meaning = in_context(conversation, measure, self.config_for(decision.mode).routing)
         return Routed(conversation, decision, meaning, force)
 
-    def _ours(self, conversation: Conversation, measure: Measure, config: Config) -> Decision:
-        arbitrate: Arbitrate | None = None
-        if self.arbiter:
-            arbitrate = cache(partial(self.arbiter, conversation, self.chooser.sources))
-        decision = _if_available(decide(conversation, measure, config, None, arbitrate), config)
-        if decision.mode == "quick" and (
-            decision.route in SEARCHING or small_talk.asks_for_a_tool(conversation.text)
-        ):
-            config = self.config_for("auto")
-            decision = _if_available(decide(conversation, measure, config, None, arbitrate), config)
-            return decision.model_copy(update={"flags": (*decision.flags, "escalated")})
-        return decision
-
-    def _not_ours(self, conversation: Conversation, config: Config) -> Decision:
+    def _not_ours(self, conversation: Conversation) -> Callable[[Config], Decision]:
         if self.shadow is None:
-            return unscored(config.rollout.route, "Routing is switched off.", config, "off")
+            route = self.config.rollout.route
+            return lambda config: unscored(route, "Routing is switched off.", config, "off")
 
         def ours() -> Decision:
             return replace(self, shadow=None)._decide([conversation], None, False)[0].decision
 
         route = self.shadow.route(conversation, ours)
-        return unscored(route, "The old router chose this route.", config, "shadow")
+        return lambda config: unscored(route, "The old router chose this route.", config, "shadow")
 
     def _measurer(self) -> Measure:
         """For one decision: the policy may ask about a text twice, but it is scored once."""
@@ -138,12 +139,6 @@ class Decider:
             return known[text]
 
         return measure
-
-
-def _if_available(decision: Decision, config: Config) -> Decision:
-    if decision.route in config.routing.disabled:
-        return fall_back(decision, f"{decision.route} is switched off")
-    return decision
 
 
 def _described(decision: Decision) -> dict[str, Any]:

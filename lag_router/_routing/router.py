@@ -135,6 +135,10 @@ class Router:
     def _chooser(self) -> Chooser:
         return self._decider.chooser
 
+    @property
+    def _redacts(self) -> bool:
+        return self._decider.gateway.redacts
+
     def _config_for(self, mode: str) -> Config:
         return self._decider.config_for(mode)
 

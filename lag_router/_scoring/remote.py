@@ -4,12 +4,14 @@ import json
 import math
 import os
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from time import monotonic
 from typing import Any
 
 from lag_router._errors import InputError, needs_extra
+from lag_router._threads import on_thread
 
+_SIDE_BY_SIDE = 8
 _MAX_REPLY_BYTES = 2_000_000
 
 
@@ -29,7 +31,7 @@ class BadReplyError(ValueError):
 
 @dataclass(frozen=True)
 class HttpEmbedder:
-    """POSTs {"input": text} and reads {"embedding": [...]}, once for each text.
+    """POSTs {"input": text} and reads {"embedding": [...]}, once for each text, eight at a time.
 
     The bearer key is read at each call from the environment variable named by `key_variable`.
     """
@@ -50,7 +52,13 @@ class HttpEmbedder:
         _client(os.getpid())
 
     def __call__(self, texts: list[str]) -> list[list[float]]:
-        return [self._vector(self._post(text)) for text in texts]
+        vectors: list[list[float]] = []
+        for start in range(0, len(texts), _SIDE_BY_SIDE):
+            posts = [
+                on_thread(partial(self._post, t)) for t in texts[start : start + _SIDE_BY_SIDE]
+            ]
+            vectors += [self._vector(post.result()) for post in posts]
+        return vectors
 
     def _headers(self) -> dict[str, str]:
         if self.key_variable is None:
