@@ -12,7 +12,7 @@ from lag_router._routing.chooser import Chooser, Routed
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.meaning import Meaning, Measure, in_context
 from lag_router._routing.placing import permitted, place
-from lag_router._routing.policy import decide, fall_back, unscored
+from lag_router._routing.policy import Arbitrate, decide, fall_back, unscored
 from lag_router._routing.shadow import Shadow
 from lag_router._routing.small_talk import asks_for_a_tool
 from lag_router._routing.steering import search_in
@@ -87,26 +87,19 @@ class Decider:
             hints = conversation.hints.model_copy(update={"sources": 0})
             conversation = replace(conversation, hints=hints)
 
-        arbitrate = None
-        if self.arbiter:
-            arbitrate = cache(partial(self.arbiter, conversation, self.chooser.sources))
-        standing = None if force or self._is_on else self._not_ours(conversation)
+        is_ours = not force and self._is_on
+        policy: Callable[[Config], Decision]
+        if force or is_ours:
+            arbitrate = self._arbitrator(conversation)
+            policy = partial(decide, conversation, measure, force=force, arbitrate=arbitrate)
+        else:
+            policy = self._not_ours(conversation)
 
-        def under(config: Config) -> Decision:
-            decision = (
-                standing(config)
-                if standing
-                else decide(conversation, measure, config, force, arbitrate)
-            )
-            if not force and decision.route in config.routing.disabled:
-                return fall_back(decision, f"{decision.route} is switched off")
-            return decision
-
-        decision = under(config)
+        decision = _under(config, policy, force)
         if mode == "quick" and (decision.route in SEARCHING or asks_for_a_tool(conversation.text)):
-            risen = under(self.config_for("auto"))
+            risen = _under(self.config_for("auto"), policy, force)
             decision = risen.model_copy(update={"flags": (*risen.flags, "escalated")})
-        if standing or "rule" in decision.flags:
+        if not is_ours or "rule" in decision.flags:
             force = decision.route  # so that being off topic can't change it
         if where != "smart":
             decision = decision.model_copy(update={"search_in": where})
@@ -116,6 +109,12 @@ class Decider:
             return Routed(conversation, decision, Meaning(conversation.text), force)
         meaning = in_context(conversation, measure, self.config_for(decision.mode).routing)
         return Routed(conversation, decision, meaning, force)
+
+    def _arbitrator(self, conversation: Conversation) -> Arbitrate | None:
+        """A message that rises from quick is decided twice, but the arbiter is asked once."""
+        if self.arbiter is None:
+            return None
+        return cache(partial(self.arbiter, conversation, self.chooser.sources))
 
     def _not_ours(self, conversation: Conversation) -> Callable[[Config], Decision]:
         if self.shadow is None:
@@ -139,6 +138,13 @@ class Decider:
             return known[text]
 
         return measure
+
+
+def _under(config: Config, policy: Callable[[Config], Decision], force: Route | None) -> Decision:
+    decision = policy(config)
+    if not force and decision.route in config.routing.disabled:
+        return fall_back(decision, f"{decision.route} is switched off")
+    return decision
 
 
 def _described(decision: Decision) -> dict[str, Any]:
