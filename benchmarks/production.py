@@ -17,11 +17,10 @@ from typing import Any
 
 import lag_router
 from lag_router import Config, Router
+from lag_router._scoring.loading import load_model
 
 ROOT = Path(__file__).parents[1]
 THREADS, ROUNDS = 16, 10
-# Today's model and the code that runs it go into the old tree, so that only the controls differ.
-_MODEL = ("model", "tokens", "ngrams", "heuristics", "language", "loading")
 
 
 def main() -> None:
@@ -54,13 +53,12 @@ def before_the_controls(folder: Path) -> ModuleType:
     )
     shutil.unpack_archive(folder / "old.zip", folder)
     shutil.copytree(ROOT / "lag_router/data", folder / "lag_router/data", dirs_exist_ok=True)
-    for name in ("_manifest", *(f"_scoring/{name}" for name in _MODEL)):
-        if (path := ROOT / f"lag_router/{name}.py").exists():
-            shutil.copy(path, folder / path.relative_to(ROOT))
 
     ours = {name: sys.modules.pop(name) for name in list(sys.modules) if name.startswith("lag_r")}
     sys.path.insert(0, str(folder))
     try:
+        # Both run today's model, so that only the controls differ.
+        vars(importlib.import_module("lag_router._scoring.scorer"))["load_model"] = load_model
         return importlib.import_module("lag_router")
     finally:
         sys.path.pop(0)
