@@ -1,0 +1,1 @@
+"""A static page that scores a message as it is typed. See README.md here."""

@@ -1,0 +1,75 @@
+"""What the page takes from the package: its settings, limits, patterns and word lists."""
+
+import re
+from typing import Any
+
+from lag_router import Config, _text
+from lag_router._routing import conversation, small_talk
+from lag_router._scoring import heuristics, language, tokens
+
+# JavaScript's own \w, \d and \b know only ASCII, and its \s differs at the edges.
+_WORD, _SPACE = r"[\p{L}\p{N}_]", r"[\p{White_Space}\x1c-\x1f]"
+_ESCAPES = {
+    r"\w": _WORD,
+    r"\W": f"[^{_WORD}]",
+    r"\s": _SPACE,
+    r"\S": f"[^{_SPACE}]",
+    r"\d": r"\p{Nd}",
+    r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
+    r"\ ": " ",
+}
+
+
+def for_javascript(pattern: re.Pattern[str]) -> str:
+    """The same pattern, to be compiled with the `v` flag."""
+    pieces = re.findall(r"\\.|.", pattern.pattern, re.DOTALL)
+    if pattern.flags & re.VERBOSE:
+        pieces = [piece for piece in pieces if not piece.isspace()]
+    return "".join(_ESCAPES.get(piece, piece) for piece in pieces)
+
+
+def shared() -> dict[str, Any]:
+    config = Config()
+    if any(sigma.type != "MinMax" for _, sigma in config.sigma):
+        raise SystemExit("The meter knows only the MinMax σ. Add the other to page/scorer.js.")
+    patterns = {
+        "space": re.compile(r"\s"),
+        "invisible": conversation._INVISIBLE,
+        "plainWord": re.compile(r"\w+|[👍🙏👋]"),
+        "smallTalk": small_talk._PHRASE,
+        "letter": language._LETTER,
+        "latin": language._LATIN,
+        "cueToken": heuristics._TOKEN,
+    }
+    return {
+        "settings": {
+            "sigma": config.sigma.model_dump(),
+            "weights": config.weights.model_dump(),
+            "tau": config.schedule(0),
+            "clarifyAt": config.routing.clarify_at,
+            "directBelow": config.routing.direct_below,
+        },
+        "limits": {
+            "message": conversation.MAX_CHARACTERS,
+            "smallTalk": small_talk.MAX_CHARACTERS,
+            "scored": tokens.MAX_CHARACTERS,
+            "headTokens": tokens.HEAD_TOKENS,
+            "tailTokens": tokens.TAIL_TOKENS,
+            "otherScriptShare": language._OTHER_SCRIPT_SHARE,
+            "depth": heuristics._MAX_DEPTH,
+        },
+        "gap": _text.GAP,
+        "patterns": {name: for_javascript(pattern) for name, pattern in patterns.items()},
+        "words": {
+            "links": sorted(heuristics._LINKS),
+            "comparisons": sorted(heuristics._COMPARISONS),
+            "relatives": sorted(heuristics._RELATIVES),
+            "pronouns": sorted(heuristics._PRONOUNS),
+            "pointers": sorted(heuristics._POINTERS),
+            "notNouns": sorted(heuristics._NOT_NOUNS),
+            "names": sorted(heuristics._NAMES),
+            "vague": sorted(heuristics._VAGUE),
+        },
+        "lookUps": heuristics._LOOK_UPS,
+        "chances": heuristics._CHANCES,
+    }
