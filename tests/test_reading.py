@@ -5,6 +5,7 @@ import io
 import json
 import re
 import tracemalloc
+import zipfile
 
 import openpyxl
 import pytest
@@ -48,6 +49,7 @@ SAVED = {
     "windows.CSV": table(delimiter=";").replace("\n", "\r\n").encode("cp1252"),
     "mac.csv": table().replace("\n", "\r"),
     "pasted.csv": table().replace("the café", "the\xa0café").replace("direct", "direct\0\0"),
+    "decomposed.csv": table().replace("é", "e\u0301"),
     "tabs.tsv": table(delimiter="\t"),
     "no-suffix": table(),
     "title.csv": 'Query\n"Exported on 1 May, by\n\n' + table() + "\n,\n \n",
@@ -66,6 +68,16 @@ SAVED = {
     "pretty.jsonl": "".join(json.dumps(each, indent=2) for each in OBJECTS),
     "list.json": json.dumps(OBJECTS, indent=2),
     "wrapped.json": json.dumps({"count": 4, "messages": OBJECTS}),
+    "api.json": json.dumps({"message": "OK", "warnings": ["slow"], "data": OBJECTS}),
+    "pages.jsonl": "\n".join(json.dumps({"data": page}) for page in (OBJECTS[:2], OBJECTS[2:])),
+    "columns.json": json.dumps({key: [o[key] for o in OBJECTS] for key in OBJECTS[0]}),
+    "traces.jsonl": "\n".join(json.dumps({"input": {"query": t}, "label": r}) for t, r in ROWS),
+    "graph.jsonl": "\n".join(
+        json.dumps(
+            {"inputs": {"messages": [["user", t]]}, "outputs": {"route": r, "messages": TURNS}}
+        )
+        for t, r in ROWS
+    ),
     "pandas.json": json.dumps(
         {key: dict(enumerate(o[key] for o in OBJECTS)) for key in OBJECTS[0]}
     ),
@@ -93,14 +105,46 @@ def test_a_workbook_reads_the_same_and_names_the_sheet_that_it_skips(rows_of):
         assert [row[:2] for row in rows_of("book.xlsx", saved.getvalue())] == ROWS
 
 
+def test_a_formula_that_gives_a_blank_is_blank(rows_of):
+    book, saved, worked_out = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    for cells in [("text", "route"), ("hi", '=IF(C2="","",C2)')]:
+        book.active.append(cells)
+    book.save(saved)
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(worked_out, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'<c r="B2"', b'<c r="B2" t="str"'))
+    assert [row[:2] for row in rows_of("book.xlsx", worked_out.getvalue())] == [("hi", None)]
+
+
+def test_repeated_signs_are_still_windows_1252(rows_of):
+    lines = ["Is •••••••• my password?", "–––––––– Forwarded", "Olééééé"]
+    assert [row.text for row in rows_of("a.txt", "\n".join(lines).encode("cp1252"))] == lines
+
+
+def test_many_lines_above_a_doubtful_header_are_not_skipped_silently(rows_of):
+    with pytest.warns(UserWarning, match="the 4 lines above it are skipped"):
+        rows_of("headless.csv", "Why?\nHow?\nWho?\nWhen?\nquestion\nWhere?\n")
+
+
+def test_a_file_is_read_where_there_is_no_standard_input(rows_of, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert len(rows_of("a.csv", table())) == len(ROWS)
+
+
 def test_plain_lines_stay_whole(rows_of):
     lines = ["Question, why is it slow?", '"Quoted" and more', "{braces}", "[1] a, b; c", "query"]
     assert [row.text for row in rows_of("plain.txt", "\n\n".join(lines))] == lines
     assert [row.text for row in rows_of("one.csv", "\n".join(["Text", *lines]))] == lines
 
 
-def test_a_row_without_a_message_is_kept(rows_of):
-    assert [row[:2] for row in rows_of("a.csv", "text,route\n,clarify\n")] == [("", "clarify")]
+def test_a_row_without_a_message_is_kept_and_pointed_out(rows_of):
+    with pytest.warns(UserWarning, match="line 2: its message is blank"):
+        assert [row[:2] for row in rows_of("a.csv", "text,route\n,clarify\n")] == [("", "clarify")]
+
+
+def test_a_file_without_rows_is_pointed_out(rows_of):
+    with pytest.warns(UserWarning, match="has no rows"):
+        assert rows_of("a.csv", "text,route\n") == []
 
 
 def test_history_and_hops_are_read_and_other_fields_ignored(rows_of):
@@ -112,6 +156,7 @@ def test_history_and_hops_are_read_and_other_fields_ignored(rows_of):
         "chat.jsonl": json.dumps(chat | {"hops": "1"}),
         "json.csv": table(header, [(*cells, json.dumps(TURNS))]),
         "pandas.csv": table(header, [(*cells, repr(TURNS))]),
+        "exchanges.csv": table(header, [(*cells, repr([tuple(t["content"] for t in TURNS)]))]),
     }.items():
         assert rows_of(name, content) == [("Price?", "retrieve", 1, tuple(TURNS))], name
 
@@ -126,6 +171,9 @@ REFUSED = {
     "history.csv": ("text,history\nhi,earlier\n", "line 2: a history"),
     "headless.csv": ("hi,direct\n", "line 1: no column is named text"),
     "headless.txt": ("hi\tdirect\n", "line 1: no column is named text"),
+    "kinds.csv": ("kind,body\nquestion,Why?\nquestion,How?\n", "line 1: no column is named text"),
+    "kind.csv": ("id,kind,body\n1,text,Why?\n2,image,\n", "line 1: no column is named text"),
+    "tags.jsonl": ('{"prompt": "hi", "tags": ["a"]}\n' * 2, "line 1: no column is named text"),
     "late.csv": ("hi,direct\ntext,route\n", "line 1: it has a label"),
     "mixed.txt": ("café\n".encode() + "café\n".encode("cp1252"), "line 2: it is not UTF-8"),
     "russian.txt": (("hi\n" + "Привет").encode("cp1251"), "line 2: it is not UTF-8"),
@@ -161,6 +209,8 @@ def test_python_values_are_read_like_a_file():
     assert [row[:3] for row in read(["a", gap])] == [("a", None, None), ("b", None, None)]
     with pytest.raises(LagRouterError, match="not dict"):
         read({"text": "a"})
+    with pytest.raises(LagRouterError, match="a file's path"):
+        read(io.StringIO(table()))
 
 
 @settings(max_examples=40)

@@ -82,6 +82,16 @@ def test_mistakes_and_calls_are_counted_by_their_definitions():
     }
 
 
+def test_a_message_with_no_hops_is_not_counted_as_two():
+    report = tuning.evaluate([{"text": DIRECT, "route": "direct", "hops": 0}])
+    assert report.llm_calls_saved["always_decompose"] == 2
+
+
+def test_an_evaluator_takes_a_bare_route_and_skips_an_unlabelled_example():
+    assert tuning.route_evaluator({"output": "direct"}, {"route": "direct"})["score"] == 1
+    assert tuning.route_evaluator({"route": "direct"}, {"route": "N/A"})["score"] is None
+
+
 def test_a_shadow_file_measures_our_agreement_and_gains_no_rows(tmp_path):
     file = tmp_path / "shadow.jsonl"
     config = Config(rollout={"state": "shadow", "file": file})
@@ -228,9 +238,27 @@ def test_fitting_again_takes_effect_and_makes_a_calibration_stale(folder):
         Config.load(folder)
 
 
+def test_a_correction_replaces_the_label_that_the_folder_holds(folder):
+    correction = HOUSE[0] | {"route": "clarify"}
+    with pytest.warns(UserWarning, match="1 of the labels"):
+        tuning.fit([*tuning.read(folder), HOUSE[1], correction], folder)
+    assert [row.route for row in tuning.read(folder)] == [
+        row["route"] for row in [correction, *HOUSE[1:30]]
+    ]
+
+
+def test_fit_writes_into_an_empty_folder_and_says_that_thresholds_are_reset(tmp_path, monkeypatch):
+    (tmp_path / ".gitkeep").touch()
+    monkeypatch.chdir(tmp_path)
+    with pytest.warns(UserWarning, match="not for those in your config"):
+        tuning.fit(HOUSE[:10], ".", router=Router(Config(routing={"direct_below": 0})))
+    assert len(list(tuning.read("."))) == 10
+
+
 @pytest.mark.parametrize("fails_at", [1, 2, 3])
 def test_a_fit_that_is_cut_short_leaves_the_old_one_or_nothing(folder, monkeypatch, fails_at):
     before, write = loaded(folder).route(RETRIEVE), Path.write_bytes
+    files = set(folder.iterdir())
     for out in (folder, folder.with_name("new")):
         outcomes = iter([write] * (fails_at - 1))
 
@@ -244,7 +272,7 @@ def test_a_fit_that_is_cut_short_leaves_the_old_one_or_nothing(folder, monkeypat
             tuning.fit(HOUSE[40:50], out)
     forget(folder)
     assert loaded(folder).route(RETRIEVE) == before
-    assert list(folder.parent.iterdir()) == [folder]
+    assert (list(folder.parent.iterdir()), set(folder.iterdir())) == ([folder], files)
 
 
 @pytest.mark.parametrize("pattern", ["head-*", "rows-*", "fitted.json"])

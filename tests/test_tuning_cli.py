@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from lag_router import Config, tuning
 from lag_router._cli import main
 from scripted import MESSAGES
 from traffic import house_rules, own_messages, write_csv
@@ -43,6 +44,7 @@ def files(tmp_path):
     write_csv(tmp_path / "later.csv", house_rules()[30:60])
     hostile = (json.dumps({"text": text, "route": "decompose"}) for text in HOSTILE)
     (tmp_path / "hostile.jsonl").write_text("\n".join(hostile))
+    (tmp_path / "lag.toml").write_text("halting.t_max = 3")
     (tmp_path / "bad.csv").write_text("text\nhello\n" + '"open\nnext\n')
     return tmp_path
 
@@ -62,6 +64,15 @@ def test_the_csv_of_decisions_can_be_corrected_and_read_back(run, files):
     assert (
         json.loads(run("eval routed.csv four.csv --json")[1])["confusion"]["direct"]["direct"] == 2
     )
+
+
+@pytest.mark.parametrize("output", ["routed.csv", "routed.jsonl"])
+def test_a_follow_up_keeps_its_history(run, tmp_path, output):
+    history = [{"role": "user", "content": "Tell me about the warranty;=1+1"}]
+    (tmp_path / "chat.jsonl").write_text(json.dumps({"text": "How long?", "history": history}))
+    run(f"route --file chat.jsonl -o {output}")
+    assert [list(row.history) for row in tuning.read(output)] == [history]
+    assert b";=" not in (tmp_path / output).read_bytes() or output.endswith("jsonl")
 
 
 def test_only_the_tuning_commands_need_the_extra():
@@ -132,11 +143,30 @@ def test_calibrate_starts_from_the_file_that_it_writes(run, tmp_path):
     assert shadow in (tmp_path / "lag.toml").read_text()
 
 
+@pytest.mark.parametrize("command", ["calibrate", "fit"])
+def test_a_config_is_copied_still_in_shadow_and_without_variables(run, files, monkeypatch, command):
+    (files / "old.toml").write_text('[rollout]\nstate = "shadow"\nfile = "shadow.jsonl"\n')
+    with monkeypatch.context() as shell:
+        shell.setenv("LAG_ROUTER_HALTING__T_MAX", "2")
+        assert run(f"{command} house.csv --config old.toml -o new")[0] == 0
+    config = Config.load("new")
+    assert (config.rollout.state, config.halting) == ("shadow", Config().halting)
+
+
+def test_standard_input_is_not_overwritten(run, files, monkeypatch):
+    with (files / "four.csv").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert "is the input too" in run("route --file - -o four.csv")[2]
+
+
 @pytest.mark.parametrize(
     ("line", "says"),
     [
         ("route --file bad.csv -o four.csv", "bad.csv, line 3"),
         ("route --file four.csv -o four.csv", "is the input too"),
+        ("route --file four.csv --config lag.toml -o lag.toml", "is the input too"),
+        ("eval four.csv --config . --html lag.toml", "is the input too"),
+        ("route --file four.csv -o .", "is a folder"),
         ("route hello --file four.csv", "not both"),
         ("eval absent.csv", "Can't read absent.csv"),
         ("eval four.csv --label-column truth", "None of the 4 rows has a label"),

@@ -3,21 +3,29 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from lag_router._config.sources import config_file
 from lag_router._errors import InputError
 
 T = TypeVar("T")
 
 
-def refuse_to_overwrite(output: Path | None, sources: Iterable[str]) -> None:
-    for source in sources:
-        if output and os.path.isfile(source) and output.exists() and output.samefile(source):
-            raise InputError(f"{output} is the input too. Give -o another path.")
+def refuse_to_overwrite(
+    output: Path | None, sources: Iterable[str], config: Path | None = None
+) -> None:
+    if not (output and os.path.isfile(output)):
+        return
+    for source in [*sources, *([str(config_file(config))] if config else [])]:
+        with suppress(OSError):  # the reader will say so
+            status = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)
+            if os.path.samestat(status, output.stat()):
+                raise InputError(f"{output} is the input too. Write to another path.")
 
 
 def progress(shown: bool = True) -> Progress:

@@ -1,5 +1,6 @@
 """The options that several commands share, and the router that --config makes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +28,9 @@ LabelColumn = Annotated[str | None, typer.Option(help="The column that holds the
 def configured_router(file: Path | None) -> Router:
     """A command has no old router to stand behind, so in shadow it shows our own choices."""
     config = Config.load(file)
-    if config.rollout.state == "shadow":
-        rollout = config.rollout.model_copy(update={"state": "on"})
-        config = config.model_copy(update={"rollout": rollout})
-    return Router(config)
+    if config.rollout.state != "shadow":
+        return Router(config)
+    rollout = config.rollout.model_copy(update={"state": "on"})
+    router = Router(config.model_copy(update={"rollout": rollout}))
+    # Its config still says shadow, or a file that is written from it would go live.
+    return router._deciding_by(replace(router._decider, config=config))

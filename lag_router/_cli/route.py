@@ -9,6 +9,7 @@ from typing import Annotated, cast
 
 import typer
 
+from lag_router._cli.files import refuse_to_overwrite
 from lag_router._cli.options import ConfigFile, TextColumn, configured_router
 from lag_router._cli.route_file import route_file
 from lag_router._cli.show import show_route, show_signals, show_trace
@@ -41,6 +42,7 @@ def route(
         raise InputError("Give a message or --file, not both.")
     router = configured_router(config).load()
     if file is not None:
+        refuse_to_overwrite(output, [file], config)
         route_file(router, file, text_column, output, as_json, trace)
         return
     out = console()

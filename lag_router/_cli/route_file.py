@@ -5,13 +5,14 @@ import io
 import json
 import os
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from lag_router._cli.files import counted, progress, refuse_to_overwrite
+from lag_router._cli.files import counted, progress
 from lag_router._cli.terminal import complain, printable
 from lag_router._errors import InputError
 from lag_router._routing.router import Router
@@ -36,7 +37,8 @@ def route_file(
     def rows() -> Iterator[Row]:
         return read(source, text_column=text_column, labels=False)
 
-    refuse_to_overwrite(output, [source])
+    if output and os.path.isdir(output):
+        raise InputError(f"{output} is a folder. Give -o a file's path, such as routed.csv.")
     suffix = output.suffix.lower() if output else ""
     if suffix in (".xlsx", ".xls", ".tsv"):
         raise InputError(f"-o writes CSV or JSON Lines, not {suffix}. End it in .csv or .jsonl.")
@@ -44,20 +46,23 @@ def route_file(
     shares: Counter[str] = Counter()
     with progress(bool(output) or not sys.stdout.isatty()) as bar:
         # Reading is quick, so a bad line is reported before any time is spent on routing.
-        total = sum(1 for _ in rows()) if os.path.isfile(source) else None
+        with warnings.catch_warnings(action="ignore"):  # the second reading gives them
+            total = sum(1 for _ in rows()) if os.path.isfile(source) else None
         with _opened(output, as_json) as out:
             table = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
             blank = Decision(route="retrieve", reason="").to_dict()
-            header = ["message", *_flat(blank), *["trace"] * trace]
+            header = ["message", *_flat(blank), "history", *["trace"] * trace]
             if not as_json:
                 table.writerow(header)
             for row, decision in counted(bar, routed(router, rows()), "Routing", total):
                 shares[decision.route] += 1
                 fields = {"message": row.text, **decision.to_dict()}
+                if row.history:  # without it, a follow-up's corrected label would mislead `fit`
+                    fields["history"] = list(row.history)
                 if trace:
                     fields["trace"] = router.scorer.trace(row.text).to_dict()
                 if as_json:
-                    out.write(f"{json.dumps(fields)}\n")
+                    out.write(f"{json.dumps(fields, default=str)}\n")
                 else:
                     table.writerow(map(_cell, map(_flat(fields).get, header)))
     count = shares.total()
@@ -90,7 +95,10 @@ def _cell(value: Any) -> Any:
         return round(value, 4)
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = " ".join(value)
+    if isinstance(value, list | dict):
+        # Where a spreadsheet splits at semicolons, what follows one would begin a cell.
+        return json.dumps(value, default=str).replace(";", "\\u003b")
     if not isinstance(value, str):
-        return json.dumps(value) if isinstance(value, list | dict) else value
+        return value
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text

@@ -38,7 +38,7 @@ _GATED = ("accuracy", "macro_f1")
 def evaluate(
     files: Sources,
     html: Annotated[
-        Path | None, typer.Option("--html", "-o", help="Write a report with plots to this file.")
+        Path | None, typer.Option(help="Write a report with plots to this file.")
     ] = None,
     fail_under: Annotated[
         list[str] | None,
@@ -55,7 +55,7 @@ def evaluate(
     floors = _numbers("--fail-under", fail_under, default="macro_f1")
     if not all(name in _GATED and 0 <= floor <= 1 for name, floor in floors.items()):
         raise InputError(f"--fail-under takes {' or '.join(_GATED)}, from 0 to 1, as in 0.8.")
-    refuse_to_overwrite(html, files)
+    refuse_to_overwrite(html, files, config)
     router = configured_router(config).load()
     with _rows(files, text_column, label_column, "Routing") as rows:
         report = tuning.evaluate(rows, router)

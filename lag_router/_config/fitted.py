@@ -11,7 +11,7 @@ from lag_router._errors import ModelError
 from lag_router._manifest import PRESETS, Manifest, shipped_manifest
 
 MANIFEST = "fitted.json"
-_REMEDY = "Restore the folder, or run `lag-router fit` again."
+_REMEDY = "Restore the folder, or run `lag-router fit` again with a new one."
 
 
 class FittedManifest(BaseModel):

@@ -6,13 +6,15 @@ from typing import Any
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 
+_ROLES = ("user", "human", "assistant", "ai", "model", "chatbot", "system", "developer", "tool")
+
 
 def as_turns(stored: Any) -> list[dict[str, Any]]:
     if not isinstance(stored, list | tuple):
         raise _not_a_chat(stored)
     if len(stored) == 1 and isinstance(stored[0], list) and not _is_pair(stored[0]):
         stored = stored[0]  # a chat model's run holds a batch of one
-    return [_turn(entry) for entry in stored]
+    return [turn for entry in stored for turn in _turns(entry)]
 
 
 def split_chat(stored: Any) -> tuple[str, list[dict[str, Any]]]:
@@ -24,9 +26,15 @@ def split_chat(stored: Any) -> tuple[str, list[dict[str, Any]]]:
     raise InputError("none of its chat messages is a user's. Mend the row or remove it.")
 
 
+def _turns(entry: Any) -> list[dict[str, Any]]:
+    """A pair is a role and its words, or else what the user said and the reply."""
+    if not _is_pair(entry):
+        return [_turn(entry)]
+    pairs = [entry] if entry[0].lower() in _ROLES else [("user", entry[0]), ("assistant", entry[1])]
+    return [{"role": role, "content": content} for role, content in pairs]
+
+
 def _turn(entry: Any) -> dict[str, Any]:
-    if _is_pair(entry):
-        return {"role": entry[0], "content": entry[1]}
     if not isinstance(entry, Mapping):
         raise _not_a_chat(entry)
     fields = entry.get("kwargs") or entry.get("data") or entry

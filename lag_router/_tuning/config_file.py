@@ -23,6 +23,9 @@ def save_config(path: Path, config: Config, fitted: Mapping[str, Any]) -> None:
     document = tomlkit.parse(sources.read_text(path) if path.is_file() else "")
     defaults = Config(model=config.model).model_dump(mode="json") | {"model": {"preset": "default"}}
     chosen = _differences(config.model_dump(mode="json"), defaults)
+    for _, variable in sources.from_environment(()):
+        if "model" not in variable:  # the rest are this shell's, and may be secret
+            chosen = _without(chosen, variable)
     settings = sources.merge({"version": config.version, **fitted, **chosen}, fitted)
     if config.model.path:
         settings["model"]["path"] = _relative(config.model.folder, path)
@@ -48,6 +51,16 @@ def _differences(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> di
         if value != {}:
             found[key] = _without_none(value)
     return found
+
+
+def _without(settings: Mapping[str, Any], unwanted: Mapping[str, Any]) -> dict[str, Any]:
+    """A table that loses its `type` goes whole."""
+    kept = {key: value for key, value in settings.items() if key not in unwanted}
+    for key, inner in unwanted.items():
+        is_table = isinstance(inner, Mapping) and isinstance(settings.get(key), Mapping)
+        if is_table and "type" not in inner and (rest := _without(settings[key], inner)):
+            kept[key] = rest
+    return {key: kept[key] for key in settings if key in kept}
 
 
 def _without_none(value: Any) -> Any:

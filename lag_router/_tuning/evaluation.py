@@ -109,7 +109,8 @@ def _gravity(outcome: Outcome) -> tuple[float, float]:
 
 def _llm_calls(outcomes: Sequence[Outcome], t_max: int) -> dict[str, Any]:
     """A decomposition is a plan, a reading for each step, and the answer. The rest take one."""
-    split = [2 + min(max(outcome.hops or _USUAL_STEPS, 1), t_max) for outcome in outcomes]
+    steps = (_USUAL_STEPS if each.hops is None else max(each.hops, 1) for each in outcomes)
+    split = [2 + min(count, t_max) for count in steps]
     ours = sum(n if o.route == "decompose" else 1 for o, n in zip(outcomes, split, strict=True))
     baselines = {
         "llm_router": ours + len(outcomes),

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lag_router._tuning.rows import LABEL_NAMES, plain
+from lag_router._tuning.rows import LABEL_NAMES, NOTHING, plain
+from lag_router._types import ROUTES
 
 Fields = Mapping[str, Any] | None
 
@@ -29,16 +30,16 @@ def _feedback(key: str, found: str | None, wanted: str | None) -> dict[str, Any]
 
 
 def _reference(fields: Fields, names: tuple[str, ...]) -> str | None:
-    given = (value for name, value in (fields or {}).items() if plain(name) in names and value)
-    return next(map(plain, given), None)
+    given = (plain(value) for name, value in (fields or {}).items() if plain(name) in names)
+    return next((value for value in given if value not in NOTHING), None)
 
 
 def _found(output: Any, name: str) -> str | None:
-    """In a Decision, an Answer, their dicts, LagChain's output or a LlamaIndex response."""
+    """In a Decision, an Answer, their dicts, a framework's output, or a bare route."""
     for key in (name, "decision", "metadata", "output"):
         value = output.get(key) if isinstance(output, Mapping) else getattr(output, key, None)
         if isinstance(value, str):
-            if key == name:
+            if key == name or (key == "output" and name == "route" and value in ROUTES):
                 return value
         elif value is not None and (inner := _found(value, name)):
             return inner

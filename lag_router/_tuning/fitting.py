@@ -51,6 +51,7 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
     config = Config(**merge(settings, {"model": {"path": source, "digest": None}}))
     shipped = _router(config, source)
     rows, unlabelled = sample(_as_kept(router, read(traffic)), MAX_ROWS)
+    rows = _latest(rows)
     lessons = list(map(_lesson, rows, observe(shipped, rows)))
     if (count := len({each.text.casefold() for each in lessons if each.teaches})) < MIN_LABELS:
         raise InputError(
@@ -79,6 +80,12 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
     result = Tuning._of(config, rows, before, after)
     asked = _worth_labelling(FittedModel(encoder, head), shipped, rows, unlabelled)
     save_folder(folder, source, head, lessons, config)
+    if _thresholds(config) != _thresholds(router.config):
+        warnings.warn(
+            "The head is fitted for the model's own σ, weights and thresholds, not for those in "
+            "your config. Run `lag-router calibrate` with the folder, or set them again.",
+            stacklevel=2,
+        )
     if result.after["cost"] > result.before["cost"]:
         warnings.warn(
             "On held-out rows the fitted head did worse than the shipped one. Label more rows, "
@@ -92,6 +99,21 @@ def _router(config: Config, model: Path) -> Router:
     """With the user's rules, but the model alone, and nothing cached, counted or recorded."""
     settings = config.model_dump(exclude={"providers", "cache", "telemetry", "rollout"})
     return Router(Config(**merge(settings, {"model": {"path": model}})))
+
+
+def _thresholds(config: Config) -> tuple[object, ...]:
+    return config.sigma, config.weights, config.schedule, config.routing
+
+
+def _latest(rows: Sequence[Row]) -> list[Row]:
+    """A message's last label wins, so that a correction replaces what the folder holds."""
+    keys = [repr((row.text, row.history)) for row in rows]
+    latest = dict(zip(keys, rows, strict=True))
+    if replaced := sum(latest[key].route != row.route for key, row in zip(keys, rows, strict=True)):
+        warnings.warn(
+            f"A later label for the same message replaces {replaced:,} of the labels.", stacklevel=3
+        )
+    return list(latest.values())
 
 
 def _as_kept(router: Router, rows: Iterable[Row]) -> Iterator[Row]:

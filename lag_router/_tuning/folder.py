@@ -16,7 +16,8 @@ _OURS = (f"head-{'[0-9a-f]' * 12}.json", f"rows-{'[0-9a-f]' * 12}.jsonl")
 
 
 def check_target(folder: Path) -> None:
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    """Hidden files, such as .gitkeep, don't make a folder someone else's."""
+    is_free = not folder.exists() or (folder.is_dir() and {*folder.glob("[!.]*")} <= _parts(folder))
     if not (is_free or (folder / MANIFEST).is_file()):
         raise InputError(f"{folder} exists, and `fit` didn't make it. Give -o a new folder.")
 
@@ -25,7 +26,7 @@ def save_folder(
     folder: Path, encoder: Path, head: Head, lessons: Sequence[Lesson], config: Config
 ) -> None:
     """A reader finds the old fit or the new one, never a mixture."""
-    if (folder / MANIFEST).is_file():
+    if folder.is_dir():  # it may be a mount or the working directory, which can't be replaced
         _write(folder, encoder, head, lessons, config)
     else:
         with staged(folder) as draft:
@@ -44,12 +45,18 @@ def _write(
         sha256={"head": sha256(weights.encode()), "rows": sha256(rows.encode())},
     )
     current = {manifest.file("head"): weights, manifest.file("rows"): rows}
-    for name, content in current.items():
-        save(folder / name, content)
-    save(folder / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+    in_use = _parts(folder)
+    try:
+        for name, content in current.items():
+            save(folder / name, content)
+        save(folder / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+        in_use = {folder / name for name in current}
+    finally:
+        for file in _parts(folder) - in_use:
+            file.unlink()
     model = config.model.model_copy(update={"path": folder})
     save_config(folder, config.model_copy(update={"model": model}), {})
-    for pattern in _OURS:
-        for file in folder.glob(pattern):
-            if file.name not in current:
-                file.unlink()
+
+
+def _parts(folder: Path) -> set[Path]:
+    return {file for pattern in _OURS for file in folder.glob(pattern)}

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 from lag_router._errors import InputError
 from lag_router._tuning.lines import MAX_LINE
 from lag_router._tuning.rows import Columns, Record, is_blank, plain
 
+_WRAPPERS = ("data", "rows", "items", "results", "records", "examples")
 _VISIBLE = re.compile(r"\S")
 _DECODER = json.JSONDecoder(strict=False)  # a tab typed into a string is no reason to refuse it
 
@@ -23,6 +25,17 @@ def is_json(line: str) -> bool:
 
 
 def json_records(lines: Iterator[str], name: str, columns: Columns) -> Iterator[Record]:
+    values = _all_values(lines, name)
+    start = list(islice(values, 2))
+    for where, value in chain(start, values):
+        items = _items(value, columns, is_whole_file=len(start) == 1)
+        if items is None:
+            yield as_record(value, where, columns)
+        for number, item in enumerate(items or (), 1):
+            yield as_record(item, f"{where}, item {number}", columns)
+
+
+def _all_values(lines: Iterator[str], name: str) -> Iterator[tuple[str, Any]]:
     numbered = ((number, line) for number, line in enumerate(lines, 1) if not is_blank(line))
     for number, line in numbered:
         if is_json(line):
@@ -30,8 +43,7 @@ def json_records(lines: Iterator[str], name: str, columns: Columns) -> Iterator[
         else:
             texts = [(number, _whole(chain([line], lines), f"{name}, line {number}"))]
         for first, text in texts:
-            for where, value in _values(text, name, first):
-                yield from _records(value, where, columns)
+            yield from _values(text, name, first)
 
 
 def _whole(lines: Iterable[str], where: str) -> str:
@@ -63,31 +75,45 @@ def _values(text: str, name: str, line: int) -> Iterator[tuple[str, Any]]:
         yield f"{name}, line {line}", value
 
 
-def _records(value: Any, where: str, columns: Columns) -> Iterator[Record]:
-    items = _items(value, columns)
-    if items is None:
-        yield as_record(value, where, columns)
-        return
-    for number, item in enumerate(items, 1):
-        yield as_record(item, f"{where}, item {number}", columns)
-
-
-def _items(value: Any, columns: Columns) -> list[Any] | None:
-    """The rows in a list, in a wrapper such as {"data": [...]}, or in pandas' columns."""
+def _items(value: Any, columns: Columns, is_whole_file: bool) -> list[Any] | None:
+    """The rows in a list, in a wrapper such as {"data": [...]}, or in columns. None for one row."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
-    texts = [each for key, each in value.items() if plain(key) in columns.text]
-    if texts:
-        first = texts[0]
-        if not (isinstance(first, dict) and first and all(map(str.isdigit, first))):
-            return None
-        table = {key: column for key, column in value.items() if isinstance(column, dict)}
-        return [{key: column.get(row) for key, column in table.items()} for row in first]
-    lists = [each for each in value.values() if isinstance(each, list) and each]
-    if len(lists) != 1 or "inputs" in value or any(plain(key) in columns.label for key in value):
+    fields = {plain(key): each for key, each in value.items()}
+    texts = [each for key, each in fields.items() if key in columns.text]
+    # Among many rows, a list is some field of a row, such as its tags.
+    if (texts and not is_whole_file) or "inputs" in fields:
         return None
-    is_chat = isinstance(lists[0][0], dict) and {"content", "kwargs"} & lists[0][0].keys()
-    return None if is_chat and "messages" in value else lists[0]
+    lists = {key: each for key, each in fields.items() if isinstance(each, list) and each}
+    for key in _WRAPPERS:  # beside these, "message" or "query" is about the export
+        if key in lists and _is_a_row(lists[key][0], columns):
+            return lists[key]
+    if not is_whole_file:
+        return None
+    if texts:
+        return _from_columns(fields, texts[0])
+    if len(lists) != 1 or not fields.keys().isdisjoint(columns.label):
+        return None
+    ((key, items),) = lists.items()
+    is_chat = isinstance(items[0], dict) and {"content", "kwargs"} & items[0].keys()
+    return None if is_chat and key == "messages" else items
+
+
+def _is_a_row(item: Any, columns: Columns) -> bool:
+    names = {*columns.text, "messages", "inputs"}
+    return isinstance(item, dict) and not names.isdisjoint(map(plain, item))
+
+
+def _from_columns(fields: dict[str, Any], texts: Any) -> list[Any] | None:
+    """As pandas saves them, by row number, or as lists of one length."""
+    if isinstance(texts, dict) and texts and all(map(str.isdigit, texts)):
+        table = {key: column for key, column in fields.items() if isinstance(column, dict)}
+        return [{key: column.get(row) for key, column in table.items()} for row in texts]
+    if isinstance(texts, list) and texts and isinstance(texts[0], str):
+        lists = {key: column for key, column in fields.items() if isinstance(column, list)}
+        with suppress(ValueError):
+            return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    return None
 
 
 def as_record(item: Any, where: str, columns: Columns) -> Record:

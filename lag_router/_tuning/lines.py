@@ -13,7 +13,10 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODED = re.compile("[^\0-\x7f\udc80-\udcff]")
 _BINARY = re.compile("\0[^\0]\0[^\0]\0|[\x01-\x06]")
 # Western text has an accent here and there. Runs of them are Cyrillic, Greek, Japanese...
-_ANOTHER_CODE_PAGE = re.compile("[\xc0-\xff]{4}|[\x80-\xff\u0100-\u2122]{6}")
+# A repeated one is only a rule, a masked password or padding.
+_ANOTHER_CODE_PAGE = re.compile(
+    r"(?:([\xc0-\xff])(?!\1)){4}|(?:([\xa1-\xff\u0100-\u2122])(?!\2)){6}"
+)
 
 
 def read_lines(file: IO[bytes], name: str) -> Iterator[str]:

@@ -43,7 +43,9 @@ def headline(wanted: Array, chosen: Array) -> dict[str, Any]:
 
 def macro_f1_interval(cells: Array) -> tuple[float, float]:
     """A 95% bootstrap. Resampling the matrix's cells is the same as resampling rows, and quick."""
-    draws = stats.multinomial.rvs(cells.sum(), cells.ravel() / cells.sum(), _RESAMPLES, 0)
+    # Older SciPy's multinomial fails where the last cell is empty and rounding makes it negative.
+    chance = np.random.RandomState(0)
+    draws = chance.multinomial(cells.sum(), cells.ravel() / cells.sum(), _RESAMPLES)
     draws = draws.reshape(_RESAMPLES, *cells.shape)
     # Each resample has classes of its own, so that one call scores them all.
     classes = np.arange(_RESAMPLES * len(ROUTES)).reshape(_RESAMPLES, -1)

@@ -5,8 +5,10 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from io import IOBase
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -44,10 +46,10 @@ def read(
 
         return langsmith_rows(traffic, columns)
     if isinstance(traffic, str | os.PathLike):
-        return (to_row(record, columns) for record in _file_records(Path(traffic), columns))
+        return _file_rows(Path(traffic), columns)
     if hasattr(traffic, "columns") and hasattr(traffic, "to_dict"):  # iterating gives its header
         traffic = traffic.to_dicts() if hasattr(traffic, "to_dicts") else traffic.to_dict("records")
-    if isinstance(traffic, bytes | Mapping) or not isinstance(traffic, Iterable):
+    if isinstance(traffic, bytes | Mapping | IOBase) or not isinstance(traffic, Iterable):
         raise InputError(
             f"Give a file's path, or a list of messages or of dicts, not {type(traffic).__name__}."
         )
@@ -57,15 +59,31 @@ def read(
     )
 
 
-def _file_records(path: Path, columns: Columns) -> Iterator[Record]:
+def _file_rows(path: Path, columns: Columns) -> Iterator[Row]:
     name = "The input" if str(path) == "-" else str(path)
+    row, blanks, first_blank = None, 0, ""
+    for record in _file_records(path, name, columns):
+        row = to_row(record, columns)
+        if not row.text:  # it may be a total, or a note under the table
+            blanks, first_blank = blanks + 1, first_blank or record[0]
+        yield row
+    if row is None:
+        warnings.warn(f"{name} has no rows.", stacklevel=1)
+    if blanks:
+        warnings.warn(
+            f"{first_blank}: its message is blank. Such rows ({blanks:,} in all) are routed like "
+            "the others, so remove any that are not traffic.",
+            stacklevel=1,
+        )
+
+
+def _file_records(path: Path, name: str, columns: Columns) -> Iterator[Record]:
     try:
         if path.is_dir() and (fitted := FittedManifest.find(path)):
             path /= fitted.file("rows")
         with ExitStack() as stack:
-            file: IO[bytes] = sys.stdin.buffer
-            if str(path) != "-":
-                file = stack.enter_context(path.open("rb"))
+            file: IO[bytes]
+            file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
             if not file.seekable():  # a pipe, and finding the encoding takes a pass of its own
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -16,7 +17,7 @@ from lag_router._types import ROUTES, Route
 TEXT_NAMES = ("text", "question", "query", "input", "message")
 LABEL_NAMES = ("route", "label")
 _HISTORY_NAMES = ("history", "chat_history")
-_NOTHING = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
+NOTHING = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
 _PADDING = re.compile(r"[\s\ufeff\u200b]+")
 
 # Where a record stands, such as "traffic.csv, line 7", and its fields.
@@ -81,14 +82,16 @@ def to_row(record: Record, columns: Columns) -> Row:
 
 
 def _unnested(pairs: Iterable[tuple[Any, Any]], columns: Columns) -> Iterable[tuple[Any, Any]]:
-    """LangSmith keeps the message under "inputs", and the label under "outputs"."""
+    """Tracing tools keep the message under "inputs", and the label under "outputs"."""
     for name, value in pairs:
         if not isinstance(value, dict):
             yield name, value
-        elif plain(name) == "inputs":
-            yield from value.items()
+        elif plain(name) in ("input", "inputs") and (
+            plain(name) not in columns.text or {*columns.text, "messages"} & {*map(plain, value)}
+        ):
+            yield from _unnested(value.items(), columns)
         elif plain(name) == "outputs":
-            yield from (pair for pair in value.items() if plain(pair[0]) not in columns.text)
+            yield from (p for p in value.items() if plain(p[0]) in (*columns.label, "hops"))
         else:
             yield name, value
 
@@ -101,7 +104,7 @@ def _one(
     if not found:
         return None
     if by_meaning:
-        found = [(name, plain(value)) for name, value in found if plain(value) not in _NOTHING]
+        found = [(name, plain(value)) for name, value in found if plain(value) not in NOTHING]
     for name, value in found[1:]:
         if value != found[0][1]:
             choose = f", or choose with {flag}" if flag and name != found[0][0] else ""
@@ -118,13 +121,13 @@ def is_blank(value: Any) -> bool:
 def _message(value: Any) -> tuple[str, list[dict[str, Any]]]:
     if isinstance(value, list | tuple | Mapping):
         return split_chat(value)
-    text = "" if value is None else str(value)
+    text = "" if value is None else unicodedata.normalize("NFC", str(value))
     return text.replace("\r\n", "\n").replace("\xa0", " ").strip(), []
 
 
 def _history(value: Any) -> list[dict[str, Any]]:
     if isinstance(value, str):
-        if plain(value) in _NOTHING:
+        if plain(value) in NOTHING:
             return []
         # A table holds it as JSON, or as pandas prints a list.
         for parse in (json.loads, ast.literal_eval):

@@ -28,7 +28,7 @@ def staged(path: Path) -> Iterator[Path]:
             shutil.rmtree(draft, ignore_errors=True)
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}. Choose another -o.") from None
+        raise InputError(f"Can't write {path}: {error.strerror}. Choose another path.") from None
 
 
 def save(path: Path, text: str) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
@@ -16,6 +17,7 @@ HEADER_WITHIN = 100  # lines
 ONE_COLUMN = "\x1f"  # a delimiter that no message holds
 _DELIMITERS = ("\t", ",", ";", "|")
 _MAX_CELL = 10_000_000
+_MAX_TITLE = 3  # lines, past which they may well be rows
 
 Cells = tuple[int, Sequence[Any]]  # a row's line number, and its cells
 
@@ -30,12 +32,23 @@ class Header(NamedTuple):
 def find_header(start: Iterable[Cells], columns: Columns) -> Header | None:
     """A title may be "Query" too, so the row with the most names that we know wins."""
     known = {*columns.text, *columns.label, *LABEL_NAMES, "hops", "history"}
+    rows = dict(start)
     found = [
         Header(len(known.intersection(map(plain, cells))), line, cells)
-        for line, cells in start
+        for line, cells in rows.items()
         if any(plain(cell) in columns.text for cell in cells)
     ]
-    return max(found, key=lambda header: header.known, default=None)
+    best = max(found, key=lambda header: header.known, default=None)
+    return None if best is None or _is_data(best, found, rows.get(best.line - 1, ())) else best
+
+
+def _is_data(row: Header, others: Sequence[Header], above: Sequence[Any]) -> bool:
+    """In a table whose header we don't know, a column of kinds may say "question" or "text"."""
+    filled = [plain(cell) for cell in row.names if not is_blank(cell)]
+    if row.known > 1 or not 1 < len(filled) <= sum(not is_blank(cell) for cell in above):
+        return False
+    recurs = any(other.names != row.names for other in others)
+    return recurs or any(cell[0].isdigit() for cell in filled)
 
 
 def find_delimited_header(start: Sequence[str], columns: Columns) -> Header | None:
@@ -50,17 +63,25 @@ def find_delimited_header(start: Sequence[str], columns: Columns) -> Header | No
 
 def delimited(lines: Iterator[str], header: Header, name: str) -> Iterator[Record]:
     above = enumerate(islice(lines, header.line), 1)
-    refuse_rows_above(((n, _loosely(line, header.delimiter)) for n, line in above), header, name)
+    check_title(((n, _loosely(line, header.delimiter)) for n, line in above), header, name)
     return under(header, _cells(lines, header, name), f"{name}, line")
 
 
-def refuse_rows_above(rows: Iterable[Cells], header: Header, name: str) -> None:
-    for line, cells in rows:
-        if line < header.line and any(plain(cell) in ROUTES for cell in cells):
+def check_title(rows: Iterable[Cells], header: Header, name: str) -> None:
+    """What stands above the header is skipped, so it must not be rows."""
+    title = {n: cells for n, cells in rows if n < header.line and not all(map(is_blank, cells))}
+    for line, cells in title.items():
+        if any(plain(cell) in ROUTES for cell in cells):
             raise InputError(
                 f"{name}, line {line}: it has a label, but the header is below it, on line "
                 f"{header.line}. Move the header to the top."
             )
+    if len(title) > _MAX_TITLE and header.known == 1:
+        warnings.warn(
+            f"{name}: line {header.line} is taken for the header, so the {len(title)} lines above "
+            "it are skipped. If they are messages, put a line that says text at the top.",
+            stacklevel=1,
+        )
 
 
 def under(header: Header, rows: Iterable[Cells], place: str) -> Iterator[Record]:

@@ -42,7 +42,7 @@ def _records(file: IO[bytes], name: str, columns: Columns) -> Iterator[Record]:
         start = list(islice(rows, tables.HEADER_WITHIN))
         if header := tables.find_header(start, columns):
             found, place = True, f"{name}, sheet {sheet.title}"
-            tables.refuse_rows_above(start, header, place)
+            tables.check_title(start, header, place)
             yield from tables.under(header, chain(start[header.line :], rows), f"{place}, row")
         elif filled := [cell for _, cells in start for cell in cells if not is_blank(cell)]:
             skipped[sheet.title] = filled[:10]
@@ -56,12 +56,14 @@ def _cells(sheet: Any, typed: Any) -> Iterator[tables.Cells]:
     """A message that begins with = may be stored as a formula that was never worked out."""
     for each in (sheet, typed):
         each.reset_dimensions()  # some programs understate them, which would cut rows off
-    for number, pair in enumerate(zip(sheet.values, typed.values, strict=True), 1):
-        cells = [_cell(value, formula) for value, formula in zip(*pair, strict=True)]
+    for number, pair in enumerate(zip(sheet.rows, typed.values, strict=True), 1):
+        cells = [_cell(cell, formula) for cell, formula in zip(*pair, strict=True)]
         yield number, cells
 
 
-def _cell(value: Any, formula: Any) -> Any:
-    if value is None or value == "#NAME?":
+def _cell(cell: Any, formula: Any) -> Any:
+    value = cell.value
+    # The type "str" marks a formula that was worked out, and gave a blank.
+    if (value is None and cell.data_type != "str") or value == "#NAME?":
         value = formula
     return unescape(value) if isinstance(value, str) else "" if value is None else value
