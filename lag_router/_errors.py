@@ -6,6 +6,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# Frameworks pause and redirect their own runs by raising these. The core can't import them.
+_CONTROL_FLOW = {"GraphBubbleUp", "WaitingForEvent", "WorkflowCancelledByUser"}
+
 
 class LagRouterError(Exception):
     """Something that the caller can mend. The message says how."""
@@ -40,6 +43,11 @@ def needs(remedy: str, *modules: str) -> Iterator[None]:
 
 def needs_extra(extra: str, *modules: str) -> AbstractContextManager[None]:
     return needs(f'Install lag-router[{extra}]: in a clone, pip install ".[{extra}]"', *modules)
+
+
+def raise_if_control_flow(error: Exception) -> None:
+    if any(kind.__name__ in _CONTROL_FLOW for kind in type(error).__mro__):
+        raise error
 
 
 def as_list(items: Iterable[T], name: str) -> list[T]:

@@ -197,3 +197,16 @@ def test_with_a_redactor_no_log_quotes_the_message_and_no_step_is_scored_whole(c
     assert (answer.steps[1].question, answer.flags) == ("Who founded Brevanta?", ("reader_failed",))
     assert "Who founded [name]?" in seen
     assert "Brevanta" not in caplog.text + str(seen)
+
+
+def test_no_budget_loses_the_message():
+    llm, prompts = Script(), {"answer": "Mind the house style. " * 100}
+    pipeline = Pipeline(llm, Search(), router=scored(envelope={"tokens": 200}), prompts=prompts)
+    assert "context_trimmed" in pipeline.ask(RETRIEVE).flags
+    assert llm.last_prompt.endswith(RETRIEVE)
+
+
+def test_a_mode_may_allow_a_longer_message():
+    message, modes = "word " * 2000, {"think": {"budget": {"message": 20_000}}}
+    assert "message_trimmed" in ask(message, modes=modes)[0].flags
+    assert message.strip() in ask(f"/think {message}", modes=modes)[1].last_prompt

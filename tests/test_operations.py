@@ -105,9 +105,10 @@ def test_a_message_that_the_redactor_fails_on_goes_to_retrieve_alone(router):
     assert other == router.route(DECOMPOSE)
 
 
-def test_cutting_a_long_message_leaves_no_half_of_a_secret():
+@pytest.mark.parametrize("redact", [mask, lambda text: " ".join(mask(text).split())])
+def test_cutting_a_long_message_leaves_no_half_of_a_secret(redact):
     seen = []
-    router = scored(depth=lambda text: seen.append(text) or 1, parts={"redact": mask})
+    router = scored(depth=lambda text: seen.append(text) or 1, parts={"redact": redact})
     for shift in range(16):
         router.route("x" * shift + f" {SECRET}" * 2000 + " y" * shift)
     assert set(" ".join(seen).split()) >= {"[email]", "…"}

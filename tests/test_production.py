@@ -23,11 +23,11 @@ from examples.production import assistant, code_assistant, document_chat
 from for_langchain import Chat, Store
 from for_llama_index import Index, Model
 from for_sources import MANUAL, OFF_TOPIC, WEB, IndexEmbedding, Topics
-from lag_router import LagRouterError, Router
+from lag_router import LagRouterError, Passage, Router, Source
 from langchain_lag_router import LagChain, LagDecider, LagRetriever, LagRouter
 from langchain_lag_router.agents import LagMiddleware
 from langchain_lag_router.graph import decompose_node, route_edge
-from scripted import DECOMPOSE, DIRECT, FINAL, RETRIEVE, Script, turns
+from scripted import CHAIN, DECOMPOSE, DIRECT, FINAL, RETRIEVE, Script, always_new, turns
 from signals import scored
 
 HAIKU = "Write a haiku about rain"
@@ -251,3 +251,35 @@ def test_the_middleware_follows_modes_search_in_and_the_envelope():
     assert system.endswith("[1] The deck.\n\nLive data:\n- Rain.")
     offered(RETRIEVE)
     assert llm.script.calls[-1][1][0]["content"] == "Be brief."
+
+
+@pytest.mark.parametrize("document", [Document("Q3."), TextNode(text="Q3."), Passage("Q3.")])
+def test_one_document_may_be_pinned_without_a_list(document):
+    chain = LagChain(llm=Chat(), retriever=Store(), router=by_depth())
+    found = chain.invoke(RETRIEVE, hinted(pinned=document))["context"]
+    assert [each.page_content for each in found] == ["Q3."]
+
+
+def test_a_call_s_own_limit_beats_its_mode_s():
+    router = scored(
+        depth=lambda t: 1 + (t == DECOMPOSE), modes={"think": {"halting": {"t_max": 8}}}
+    )
+    parts = {"llm": Chat(script=Script(plan=CHAIN)), "retriever": Store(search=always_new())}
+    chain = LagChain(router=router, **parts)
+    assert (
+        len(chain.invoke(f"/think {DECOMPOSE}", {"configurable": {"lag_t_max": 2}})["steps"]) == 2
+    )
+
+
+def test_search_in_withholds_a_provider_s_own_tool():
+    class WithOwnTools(Chat):
+        def bind_tools(self, tools, **_):
+            return self.bind(tools=[tool["type"] for tool in tools])
+
+    llm, web = WithOwnTools(), Source("web_search", "The news", external=True)
+    middleware = LagMiddleware(router=by_depth(parts={"sources": [MANUAL, web]}))
+    own = [{"type": "web_search"}, {"type": "code_interpreter"}]
+    agent = create_agent(llm, own, middleware=[middleware])
+    for where in ("smart", "internal"):
+        agent.invoke({"messages": RETRIEVE}, hinted(search_in=where))
+    assert llm.offered == [["web_search", "code_interpreter"], ["code_interpreter"]]

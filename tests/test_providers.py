@@ -200,7 +200,7 @@ def test_one_call_waits_once_for_a_provider_that_hangs():
 
 
 def test_a_provider_that_hangs_holds_only_so_many_threads(monkeypatch):
-    monkeypatch.setattr(gateway, "_MAX_OPEN_CALLS", 2)
+    monkeypatch.setattr(gateway, "_MAX_HUNG_CALLS", 2)
     with released() as release:
         calls = []
         router = scored(
@@ -311,3 +311,17 @@ def test_threads_agree_with_one_thread_through_a_small_cache(router):
 def test_a_bad_part_is_refused_at_once(parts, said):
     with pytest.raises(LagRouterError, match=said):
         Router(**parts)
+
+
+def test_a_provider_that_hangs_does_not_shut_out_its_namesake(monkeypatch):
+    monkeypatch.setattr(gateway, "_MAX_HUNG_CALLS", 1)
+    with released() as release:
+        router = scored(depth=[lambda _: release.wait(), lambda _: 3], providers={"timeout": 0.5})
+        assert {router.route("A message").flags for _ in range(3)} == {("provider_failed",)}
+
+
+def test_a_busy_provider_is_not_taken_for_one_that_hangs(monkeypatch):
+    monkeypatch.setattr(gateway, "_MAX_HUNG_CALLS", 1)
+    together = threading.Barrier(3, timeout=5)
+    decisions = scored(depth=lambda _: together.wait()).route_batch(["One", "Two", "Three"])
+    assert {decision.flags for decision in decisions} == {()}

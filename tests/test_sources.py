@@ -1,5 +1,6 @@
 """Choosing a source, in the Router and in the Pipeline."""
 
+import asyncio
 import copy
 import json
 import pickle
@@ -20,10 +21,13 @@ from for_sources import (
     ON_BOTH,
     ON_LEAVE,
     SOURCES,
+    ChainEmbeddings,
+    IndexEmbedding,
     Topics,
 )
 from lag_router import Config, Decision, LagRouterError, Passage, Pipeline, Router, Source
-from scripted import CLARIFY, DIRECT, Script, Search, turns
+from scripted import CHAIN, CLARIFY, DIRECT, Script, Search, always_new, turns
+from signals import scored
 
 
 def router_of(embedder=None, selector=None, **settings):
@@ -200,11 +204,12 @@ def test_an_embedder_that_fails_gives_a_flagged_choice_and_is_tried_again(fault,
 
 def test_an_embedder_that_hangs_gives_a_flagged_choice():
     released = threading.Event()
-    router = router_of(lambda texts: released.wait(30) and Topics()(texts), timeout=0.05)
+    router = router_of(lambda texts: released.wait(30) and Topics()(texts))
+    router = router._with(providers={"timeout": 0.05})
     decision = router.route(ON_BOILER)
     released.set()
     assert (decision.source, decision.flags) == ("manual", ("embedder_timeout",))
-    assert router._with(sources={"timeout": 30}).route(ON_BOILER).flags == ()
+    assert router._with(providers={"timeout": 30}).route(ON_BOILER).flags == ()
 
 
 def test_without_bm25_a_failed_embedder_still_gives_a_choice(monkeypatch):
@@ -286,3 +291,87 @@ async def test_each_step_picks_its_own_source(is_async):
     answer = await pipeline.aask(*asked) if is_async else pipeline.ask(*asked)
     steps = [(step.sources, step.answer) for step in answer.steps]
     assert steps == [(("sql",), "Tokyo"), (("tokyo",), "The Nezu")]
+
+
+@pytest.mark.parametrize("action", ["direct", "refuse"])
+@pytest.mark.parametrize("hints", [{"in_view": True}, {"pinned": "The deck."}])
+def test_a_message_about_the_document_in_view_is_not_off_topic(action, hints):
+    router = scored(
+        ambiguity=lambda text: 0.9 if "deck" in text else 0,
+        parts={"sources": [MANUAL], "embedder": Topics()},
+        sources={"off_topic": action},
+    )
+    decision = router.route("Summarise the deck", hints=hints)
+    assert (decision.route, decision.sources, decision.flags) == ("retrieve", ("manual",), ())
+    assert "off_topic" in router.route(OFF_TOPIC, hints=hints).flags
+
+
+@pytest.mark.parametrize("state", ["off", "shadow"])
+def test_nothing_is_refused_until_the_rollout_is_on(state, tmp_path):
+    asked = []
+    router = Router(
+        Config(sources={"off_topic": "refuse"}, rollout={"state": state, "file": tmp_path / "f"}),
+        sources=SOURCES,
+        embedder=Topics(),
+        selector=lambda question, sources: asked.append(question) or sources[0],
+        old_router=lambda message, history: "retrieve",
+    )
+    for decision in router.route_batch([OFF_TOPIC, ON_BOTH]):
+        assert (len(decision.sources), decision.flags) == (1, (state, "close_sources", "deferred"))
+    assert asked == [OFF_TOPIC, ON_BOTH]
+
+
+def test_a_selector_that_hangs_leaves_both():
+    released = threading.Event()
+    router = Router(
+        Config(providers={"timeout": 0.05}), sources=SOURCES, selector=lambda *_: released.wait(30)
+    )
+    decision = placed(router, OFF_TOPIC)
+    released.set()
+    assert (len(decision.sources), decision.flags[-1]) == (2, "selector_failed")
+
+
+def test_a_vector_of_the_wrong_length_is_not_cached():
+    current = [Topics()]
+    router = Router(Config(cache={"size": 9}), sources=SOURCES, embedder=lambda t: current[-1](t))
+    router.load()
+    current.append(lambda texts: [[1.0] * 3] * len(texts))
+    assert placed(router, ON_BOILER).flags == ("embedder_failed",)
+    current.pop()
+    assert placed(router, ON_BOILER).flags == ()
+
+
+def test_a_mode_s_misspelt_source_is_refused():
+    with pytest.raises(LagRouterError, match="not 'wbe'"):
+        Router(Config(modes={"think": {"sources": {"off_topic": "wbe"}}}), sources=SOURCES)
+
+
+@pytest.mark.parametrize("embedder", [ChainEmbeddings(), IndexEmbedding()])
+def test_a_pipeline_takes_either_frameworks_embedder(embedder):
+    pipeline = Pipeline(Script(plan=CHAIN), always_new(), embedder=embedder)
+    answer = pipeline.gather(MUSEUMS, force="decompose")
+    assert (answer.halt, answer.flags) == ("done", ())
+
+
+async def test_async_code_awaits_async_parts_on_its_own_loop():
+    """A client that the application already uses is bound to that loop."""
+
+    def noting(name, function):
+        async def part(*given):
+            loops.add((name, asyncio.get_running_loop()))
+            return function(*given)
+
+        return part
+
+    parts = {
+        "sources": SOURCES,
+        "embedder": noting("embedder", Topics()),
+        "selector": noting("selector", lambda *_: "manual"),
+        "arbiter": noting("arbiter", lambda _: "retrieve"),
+    }
+    router = scored(depth=noting("depth", lambda _: 1.6), parts=parts)
+    names = ("embedder", "selector", "arbiter", "depth")
+    for call in (router.aroute, Pipeline(retriever=searches(), router=router).agather):
+        loops = set()
+        await call(ON_BOTH)
+        assert loops == {(name, asyncio.get_running_loop()) for name in names}

@@ -1,11 +1,13 @@
 """Several targets for a route, in LangChain and in LlamaIndex."""
 
+import asyncio
 import operator
 import sys
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.runnables import RunnableLambda
+from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
 from llama_index.core.base.base_selector import MultiSelection, SingleSelection
 from llama_index.core.query_engine import CustomQueryEngine, RetrieverQueryEngine
@@ -26,6 +28,7 @@ from for_sources import (
     ON_BOTH,
     ON_LEAVE,
     SOURCES,
+    WEB,
     ChainEmbeddings,
     IndexEmbedding,
     Topics,
@@ -33,6 +36,7 @@ from for_sources import (
 from lag_router import LagRouterError, Router, Source
 from langchain_lag_router.graph import route_edge
 from scripted import DIRECT, FINAL, Script, Search
+from signals import scored
 
 FORCED = {"configurable": {"lag_force": "retrieve"}}
 
@@ -239,3 +243,73 @@ async def test_llama_indexs_retriever_takes_tools_or_a_dict():
     for several in (indexes, tools):
         found = await li.LagRetriever(several, None, embedder=Topics()).aretrieve(ON_BOILER)
         assert [node.text for node in found] == ["manual"]
+
+
+@pytest.mark.parametrize("signals", [{"depth": 0}, {"ambiguity": 1}], ids=["direct", "clarify"])
+def test_a_route_with_no_target_falls_to_the_best_source(signals):
+    parts = {"router": scored(**signals), "embedder": Topics()}
+    assert lc.LagRouter(retrieve=branches(), **parts).invoke(ON_BOILER) == "manual"
+    edge = route_edge(retrieve=[HANDBOOK, MANUAL], key="question", **parts)
+    assert edge({"question": ON_BOILER}, {}) == "manual"
+    selector = li.LagSelector(**parts)
+    assert [selector.select(TOOLS, q).ind for q in (ON_BOILER, DIRECT)] == [1, 0]
+
+
+def test_off_topic_is_not_made_direct_where_there_is_no_direct_branch():
+    router = scored(sources={"off_topic": "direct"})
+    chain = lc.LagRouter(
+        retrieve=branches(), off_topic=lambda _: "no", router=router, embedder=Topics()
+    )
+    assert chain.invoke(OFF_TOPIC) == "no"
+
+
+@pytest.mark.parametrize("name", ["handbook", "manual"])
+async def test_the_old_router_is_taken_in_any_of_its_usual_forms(name):
+    async def asynchronous(_):
+        loops.append(asyncio.get_running_loop())
+        return name
+
+    loops, named = [], RunnableLambda(lambda _: name)
+    for selector in (asynchronous, lambda _, config: name, lambda _: [name], named, named | str):
+        chain = lc.LagRouter(retrieve=branches(), embedder=Topics(), selector=selector)
+        assert await chain.ainvoke(ON_BOTH, FORCED) == name
+        assert visits(ON_BOTH, selector=selector) == [name]
+    assert loops[0] is asyncio.get_running_loop()
+
+
+@pytest.mark.parametrize("source", [HANDBOOK, MANUAL])
+def test_an_old_router_may_return_the_branch_which_then_runs_once(source):
+    several = stores()
+    selector = RunnableLambda(lambda _: several[source])
+    lc.LagRouter(retrieve=several, embedder=Topics(), selector=selector).invoke(ON_BOTH, FORCED)
+    assert [s for s, store in several.items() for _ in store.search.questions] == [source]
+
+
+def test_a_selector_s_interrupt_passes_through():
+    def pause(*_):
+        raise GraphInterrupt
+
+    for parts in ({"selector": pause}, {"router": Router(selector=pause)}):
+        with pytest.raises(GraphInterrupt):
+            lc.LagRouter(retrieve=branches(), embedder=Topics(), **parts).invoke(ON_BOTH, FORCED)
+
+
+def test_an_external_off_topic_node_is_held_to_search_in():
+    router = scored(parts={"sources": [MANUAL, WEB], "embedder": Topics()})
+    edge = route_edge(retrieve=["manual"], off_topic="web", key="question", router=router)
+    internal = {"configurable": {"lag_hints": {"search_in": "internal"}}}
+    assert [edge({"question": OFF_TOPIC}, c) for c in ({}, internal)] == ["web", "manual"]
+
+
+async def test_a_tool_s_async_retriever_is_awaited():
+    class AsyncOnly(Index):
+        def _retrieve(self, query_bundle):
+            raise NotImplementedError
+
+        async def _aretrieve(self, query_bundle):
+            return Index._retrieve(self, query_bundle)
+
+    tool = RetrieverTool.from_defaults(AsyncOnly(finding("found")), description="The boiler")
+    assert [node.text for node in await li.LagRetriever([tool], None).aretrieve(ON_BOILER)] == [
+        "found"
+    ]

@@ -1,6 +1,5 @@
 """What our Runnables share: one callback run a call, and one model call a batch."""
 
-import asyncio
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
@@ -21,6 +20,7 @@ from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.hints import GivenHints
 from lag_router._routing.router import router_or_default
+from lag_router._threads import off_loop
 from lag_router._types import Route
 from langchain_lag_router._inputs import read_input
 from langchain_lag_router._settings import PER_CALL, force_in, hints_in
@@ -46,7 +46,7 @@ class HasRouter(BaseModel):
             problems = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
             takes = ", ".join(type(self).model_fields)
             raise InputError(f"{type(self).__name__}: {problems}. It takes {takes}.") from None
-        if bind := getattr(self, "_with_sources", None):  # once, so that they are embedded once
+        if bind := getattr(self, "_bound", None):  # once, so that sources are embedded once
             self.router = bind(self.router)
 
 
@@ -103,7 +103,7 @@ class RoutedRunnable(RoutesItsInput, RunnableSerializable[Any, Output], Generic[
         return Runnable.batch(self._primed(inputs), inputs, config, **kwargs)
 
     async def abatch(self, inputs: list[Any], config: Any = None, **kwargs: Any) -> list[Output]:
-        primed = await asyncio.to_thread(self._primed, inputs)
+        primed = await off_loop(partial(self._primed, inputs))
         return await Runnable.abatch(primed, inputs, config, **kwargs)
 
     # These four run inside our callback run, and their config is its children's.

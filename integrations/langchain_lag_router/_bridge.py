@@ -43,7 +43,7 @@ class Parts(BaseModel):
     prompts: SkipValidation[Overrides | None] = None
     count_tokens: Callable[[str], int] | None = None
 
-    def _with_sources(self, router: Router) -> Router:
+    def _bound(self, router: Router) -> Router:
         for name in ("llm", "step_llm"):
             if isinstance(models := getattr(self, name), dict):
                 check_keys(name, models, router.config)

@@ -1,8 +1,8 @@
 """LagMiddleware: one decision a turn, which steers the agent's model, tools and searches."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, hook_config
@@ -20,6 +20,7 @@ from lag_router._reasoning.models import known_keys, own_key
 from lag_router._reasoning.writing import agent_context, mode_reply
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import router_or_default
+from lag_router._threads import off_loop
 from lag_router._types import Route
 from langchain_lag_router._inputs import fields_of, read_input
 from langchain_lag_router._searches import REFUSED, Searches
@@ -92,7 +93,7 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
 
     @hook_config(can_jump_to=["end"])
     async def abefore_agent(self, state: LagState, runtime: Any) -> dict[str, Any]:
-        return await asyncio.to_thread(self.before_agent, state, runtime)
+        return await off_loop(partial(self.before_agent, state, runtime))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
         steered = self._steer(request)
@@ -118,22 +119,20 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         if searches.refused_waves >= _MAX_REFUSED_WAVES:  # the model won't take no for an answer
             return AIMessage("I could not finish within the searches allowed.")
         halt = searches.halt()
-        has_tools = self._router.settings_for(decision).tools
-        # A dict is a provider's own tool, which runs on their side.
-        tools = [
-            tool
-            for tool in request.tools
-            if (
-                has_tools
-                if isinstance(tool, dict)
-                else not self._objection(tool.name, decision, halt)
-            )
-        ]
+        tools = [tool for tool in request.tools if self._offers(tool, decision, halt)]
         key = own_key(self._models, decision.tier, self._router._config_for(decision.mode))
         model = self._models.get(decision.route, self._models[key] if key else request.model)
         if context := fields_of(request.state).get("lag_context"):
             request = request.override(system_message=_followed_by(request.system_message, context))
         return request.override(model=model, tools=tools)
+
+    def _offers(self, tool: Any, decision: Decision, halt: str | None) -> bool:
+        if not isinstance(tool, dict):
+            return not self._objection(tool.name, decision, halt)
+        # A provider's own tool, which runs on their side. Each has its way of naming one.
+        names = [tool.get("name"), tool.get("type"), *tool]
+        is_barred = any(source in names for source in self._router._barred(decision))
+        return self._router.settings_for(decision).tools and not is_barred
 
     def _refuse(self, request: ToolCallRequest) -> ToolMessage | None:
         decision, searches = self._turn(request.state)

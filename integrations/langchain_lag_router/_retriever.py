@@ -41,7 +41,7 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
         self, query: Any, *, run_manager: Any, lag_config: Any = None, **options: Any
     ) -> list[Document]:
         def gather(query: Any, config: RunnableConfig) -> list[Document]:
-            bridge = Bridge(self, self._router(), config, is_async=False, search_options=options)
+            bridge = Bridge(self, self.router, config, is_async=False, search_options=options)
             return _documents(bridge.pipeline.gather(*self._arguments(query, config)))
 
         child = patch_config(lag_config, callbacks=run_manager.get_child())
@@ -51,15 +51,15 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
         self, query: Any, *, run_manager: Any, lag_config: Any = None, **options: Any
     ) -> list[Document]:
         async def gather(query: Any, config: RunnableConfig) -> list[Document]:
-            bridge = Bridge(self, self._router(), config, is_async=True, search_options=options)
+            bridge = Bridge(self, self.router, config, is_async=True, search_options=options)
             return _documents(await bridge.pipeline.agather(*self._arguments(query, config)))
 
         child = patch_config(lag_config, callbacks=run_manager.get_child())
         documents: list[Document] = await RunnableLambda(gather).ainvoke(query, child)
         return documents
 
-    def _router(self) -> Router:
-        return self.router._without("clarify")
+    def _bound(self, router: Router) -> Router:
+        return super()._bound(router._without("clarify"))
 
     def _arguments(self, query: Any, config: RunnableConfig) -> tuple[Any, Any, Any, Any]:
         message, history, force, hints = super()._arguments(query, config)

@@ -1,6 +1,5 @@
 """LagRouter hands its input to one of the user's branches. LagDecider only says which."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any
@@ -13,9 +12,10 @@ from pydantic import BeforeValidator, ValidationInfo
 
 from lag_router import ROUTES, Decision, Router, Source
 from lag_router._routing.targets import narrowed
+from lag_router._threads import off_loop
 from langchain_lag_router._base import RoutedRunnable
 from langchain_lag_router._settings import annotate
-from langchain_lag_router._targets import Targets
+from langchain_lag_router._targets import Targets, choice_of
 
 
 def _as_runnable(branch: Any) -> Runnable[Any, Any]:
@@ -74,7 +74,7 @@ class LagRouter(RoutedRunnable[Any]):
         return branch.invoke(input, config, **kwargs)
 
     async def _arun(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Any:
-        branch, config = await asyncio.to_thread(self._choose, input, config)
+        branch, config = await off_loop(partial(self._choose, input, config))
         return await branch.ainvoke(input, config, **kwargs)
 
     def _stream(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Any]:
@@ -84,7 +84,7 @@ class LagRouter(RoutedRunnable[Any]):
     async def _astream(
         self, input: Any, config: RunnableConfig, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        branch, config = await asyncio.to_thread(self._choose, input, config)
+        branch, config = await off_loop(partial(self._choose, input, config))
         async for chunk in branch.astream(input, config, **kwargs):
             yield chunk
 
@@ -107,13 +107,13 @@ class LagRouter(RoutedRunnable[Any]):
     def _targets(self) -> Targets[Runnable[Any, Any]]:
         return Targets({name: getattr(self, name) for name in (*ROUTES, "off_topic")})
 
-    def _with_sources(self, router: Router) -> Router:
+    def _bound(self, router: Router) -> Router:
         return self._targets().bind(router, self.embedder)
 
     def _choose(
         self, input: Any, config: RunnableConfig
     ) -> tuple[Runnable[Any, Any], RunnableConfig]:
-        ask = partial(self.selector.invoke, input, config) if self.selector else None
+        ask = partial(choice_of, self.selector, input, config) if self.selector else None
         decision = self.router.route(*self._arguments(input, config))
         decision, branches = self._targets().follow(decision, self.router, ask)
         if len(branches) > 1 and not (self.combine or all(map(_is_retriever, branches))):

@@ -30,7 +30,10 @@ def hints_in(config: RunnableConfig) -> GivenHints:
 def router_in(config: RunnableConfig, router: Router) -> Router:
     given = {key: config.get("configurable", {}).get(f"lag_{key}") for key in ("gamma", "t_max")}
     halting = {key: value for key, value in given.items() if value is not None}
-    return router._with(halting=halting) if halting else router
+    if not halting:
+        return router
+    modes = {mode: {"halting": halting} for mode in router.config.modes}  # the call beats its mode
+    return router._with(halting=halting, modes=modes)
 
 
 def annotate(decision: Decision, **more: str) -> None:

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
-from lag_router import Decision, Router
-from lag_router._errors import InputError
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import call_func_with_variable_args
+
+from lag_router import ROUTES, Decision, Router
+from lag_router._errors import InputError, raise_if_control_flow
 from lag_router._routing.placing import unbarred
 from lag_router._routing.policy import fall_back
 from lag_router._routing.targets import by_name, choosing_by_route, is_undecided, narrowed
 from lag_router._telemetry import log_fallback
+from lag_router._threads import awaited
 
 T = TypeVar("T")
 
@@ -30,7 +34,8 @@ class Targets(Generic[T]):
     def bind(self, router: Router, embedder: Any) -> Router:
         if self._keys:
             retrieve, decompose = (self._keys.get(r, ()) for r in ("retrieve", "decompose"))
-            router = choosing_by_route(router, retrieve, decompose, embedder)
+            unserved = {r: _no_branch(r) for r in ROUTES if r not in (*self._one, *self._several)}
+            router = choosing_by_route(router, retrieve, decompose, embedder, unserved)
         elif embedder is not None:
             raise InputError(
                 "embedder= chooses among sources, and none were given. "
@@ -50,10 +55,14 @@ class Targets(Generic[T]):
         """The targets, best first. `ask` runs the user's own router, which names a source."""
         barred = router._barred(decision)
         shut = [t for each in self._several.values() for name, t in each.items() if name in barred]
-        if "off_topic" in decision.flags and self._one.get("off_topic") not in (None, *shut):
+        if "off_topic" in decision.flags and self._one.get("off_topic") not in (
+            None,
+            *shut,
+            *barred,
+        ):
             return decision.model_copy(update={"sources": ()}), [self._one["off_topic"]]
         if decision.route not in (*self._one, *self._several):
-            decision = fall_back(decision, f"there is no {decision.route} branch")
+            decision = fall_back(decision, _no_branch(decision.route))
         if decision.route in self._one:
             return decision, [self._one[decision.route]]
 
@@ -64,16 +73,42 @@ class Targets(Generic[T]):
         return decision, [targets[name] for name in decision.sources]
 
 
+def choice_of(selector: Any, input: Any, config: RunnableConfig) -> Any:
+    """What the user's own router says. As a RunnableLambda, it would run a branch that it chose."""
+    selector = _function_of(selector)
+    if isinstance(selector, Runnable):
+        return selector.invoke(input, config)
+    return awaited(call_func_with_variable_args(selector, input, config))
+
+
+def _function_of(given: Any) -> Any:
+    if isinstance(given, RunnableLambda):
+        return given.func if hasattr(given, "func") else given.afunc
+    return given
+
+
+def _no_branch(route: str) -> str:
+    return f"there is no {route} branch"
+
+
 def _deferred(
     decision: Decision, ask: Callable[[], Any], targets: Mapping[str, Any], router: Router
 ) -> Decision:
     try:
         said = ask()
-        # A graph's old router names the node, and a chain's may return the branch itself.
-        fits = [name for name, target in targets.items() if said in (name, target)]
+        listed = said if isinstance(said, list | tuple) else [said]
+        fits = [name for each in listed if (name := _named(each, targets))]
         if not fits:
             raise ValueError(f"The selector should return one of {', '.join(targets)}.")
     except Exception as error:
+        raise_if_control_flow(error)
         log_fallback("The selector", error, "the best source is used", private=router._redacts)
         return decision.model_copy(update={"flags": (*decision.flags, "selector_failed")})
-    return narrowed(decision, fits[:1], "deferred")
+    return narrowed(decision, list(dict.fromkeys(fits)), "deferred")
+
+
+def _named(said: Any, targets: Mapping[str, Any]) -> str | None:
+    """A graph's old router names the node, and a chain's may return the branch itself."""
+    if isinstance(said, str):
+        return next((name for name, target in targets.items() if said in (name, target)), None)
+    return next((n for n, t in targets.items() if _function_of(t) is _function_of(said)), None)

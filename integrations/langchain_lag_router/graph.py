@@ -22,7 +22,7 @@ from langchain_lag_router._bridge import Bridge, Part, documents_in
 from langchain_lag_router._chain import LagChain
 from langchain_lag_router._inputs import Asked, fields_of, read_input
 from langchain_lag_router._settings import annotate, force_in, hints_in, stored
-from langchain_lag_router._targets import Targets
+from langchain_lag_router._targets import Targets, choice_of
 
 with needs("Install it: pip install langgraph", "langgraph"):
     from langgraph import func, types
@@ -45,7 +45,7 @@ def route_edge(
     key: str = "messages",
     router: Router | None = None,
     embedder: Any = None,
-    selector: Callable[[Any], str] | None = None,
+    selector: Runnable[Any, Any] | Callable[..., Any] | None = None,
     fan_out: bool = False,
 ) -> Callable[..., Any]:
     """Name the node for each route. A route with none goes to the `retrieve` node.
@@ -54,7 +54,7 @@ def route_edge(
     are named after their nodes. Where the best are close, `selector` gets the state and names one.
     Without it the best one runs, or with `fan_out` they all do, which needs a state with reducers.
     """
-    if not retrieve or not (selector is None or callable(selector)):
+    if not retrieve or not (isinstance(selector, Runnable | None) or callable(selector)):
         raise InputError(f"{_TAKES_NODES} selector= takes a function of the state.")
     lone = {"direct": direct, "clarify": clarify, "off_topic": off_topic}
     searching = {"retrieve": retrieve, "decompose": decompose}
@@ -66,7 +66,7 @@ def route_edge(
 
     def lag_route(state: Any, config: RunnableConfig) -> Any:
         decision = bound.route(*_read(state, key), force_in(config), hints_in(config))
-        ask = partial(selector, state) if selector else None
+        ask = partial(choice_of, selector, state, config) if selector else None
         decision, nodes = targets.follow(decision, bound, ask)
         annotate(decision)
         return list(dict.fromkeys(nodes)) if fan_out and len(nodes) > 1 else nodes[0]

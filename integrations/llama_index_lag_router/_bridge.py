@@ -18,7 +18,7 @@ from lag_router._reasoning.models import for_each
 from lag_router._reasoning.prompts import Overrides
 from lag_router._routing.router import router_or_default
 from lag_router._routing.targets import by_name, choosing_among
-from llama_index_lag_router._sources import as_retrievers
+from llama_index_lag_router._sources import as_retrievers, is_async_retriever
 
 Models = LLM | Mapping[str, LLM]  # one, or one for each tier
 
@@ -56,13 +56,8 @@ class Parts:
     def pipeline(
         self, query: QueryBundle | None = None, *, is_async: bool, streams: bool = False
     ) -> Pipeline:
-        embedder = self.embedder
-        if isinstance(embedder, BaseEmbedding):
-            embedder = embedder.get_text_embedding_batch
-
         def search(retriever: BaseRetriever, own: QueryBundle | None) -> Callable[..., Any]:
-            # The inherited async methods only call the sync ones, which would block the event loop.
-            awaits = is_async and type(retriever)._aretrieve is not BaseRetriever._aretrieve
+            awaits = is_async and is_async_retriever(retriever)
             return partial(self._asearch if awaits else self._search, retriever, own)
 
         return Pipeline(
@@ -77,7 +72,7 @@ class Parts:
             ),
             planner=self.planner,
             reader=self.reader,
-            embedder=embedder,
+            embedder=self.embedder,
             prompts=self.prompts,
             count_tokens=self.count_tokens,
         )

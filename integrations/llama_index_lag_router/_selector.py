@@ -1,7 +1,7 @@
 """LagSelector: chooses a router's tool with no LLM call."""
 
-import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from llama_index.core.base.base_selector import BaseSelector, MultiSelection, SingleSelection
@@ -9,14 +9,15 @@ from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
 from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import ToolMetadata
 
-from lag_router import Decision, Router
-from lag_router._errors import InputError, MissingExtraError
+from lag_router import ROUTES, Decision, Router
+from lag_router._errors import InputError, MissingExtraError, raise_if_control_flow
 from lag_router._routing.placing import unbarred
 from lag_router._routing.policy import fall_back
 from lag_router._routing.router import router_or_default
-from lag_router._routing.sources import as_embedder
 from lag_router._routing.targets import choosing_by_route, is_undecided, narrowed
+from lag_router._scoring.embeddings import as_embedder
 from lag_router._telemetry import log_fallback
+from lag_router._threads import off_loop
 from lag_router._types import SEARCHING
 from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._sources import source_for, source_names
@@ -87,7 +88,7 @@ class LagSelector(BaseSelector):
             return _despite(shortlist, error, self._router)
 
     async def _aselect(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
-        shortlist = await asyncio.to_thread(self._shortlist, choices, query)
+        shortlist = await off_loop(partial(self._shortlist, choices, query))
         if self._selector is None or not shortlist.is_open:
             return _ours(shortlist)
         try:
@@ -109,7 +110,7 @@ class LagSelector(BaseSelector):
             off_topic = decision.model_copy(update={"sources": ()})
             return _Shortlist(off_topic, unbarred(serving["off_topic"], barred))
         if not serving[decision.route]:
-            decision = fall_back(decision, f"there is no {decision.route} tool")
+            decision = fall_back(decision, _no_tool(decision.route))
         tools = serving[decision.route]
         return _Shortlist(
             decision, unbarred(tools, barred) if decision.route in SEARCHING else tools
@@ -127,15 +128,18 @@ class LagSelector(BaseSelector):
             return self._router
         key = tuple(
             tuple((name, choices[at].description) for name, at in tools.items())
-            for tools in searching
+            for tools in serving.values()
         )
         if (router := self._routers.get(key)) is None:
             retrieve, decompose = (
                 [source_for(name, choices[at], self._router) for name, at in tools.items()]
                 for tools in searching
             )
+            unserved = {route: _no_tool(route) for route in ROUTES if not serving[route]}
             try:
-                router = choosing_by_route(self._router, retrieve, decompose, self._embedder)
+                router = choosing_by_route(
+                    self._router, retrieve, decompose, self._embedder, unserved
+                )
             except MissingExtraError:
                 router = self._router
             if len(self._routers) >= _MAX_TOOL_SETS:
@@ -151,6 +155,10 @@ class LagSelector(BaseSelector):
 
     def _get_prompt_modules(self) -> PromptMixinType:
         return {} if self._selector is None else {"selector": self._selector}
+
+
+def _no_tool(route: str) -> str:
+    return f"there is no {route} tool"
 
 
 def _ours(shortlist: _Shortlist) -> LagSelection:
@@ -179,6 +187,7 @@ def _theirs(shortlist: _Shortlist, chosen: MultiSelection) -> LagSelection:
 
 
 def _despite(shortlist: _Shortlist, error: Exception, router: Router) -> LagSelection:
+    raise_if_control_flow(error)
     log_fallback("The selector", error, "the tools are chosen without it", private=router._redacts)
     flags = (*shortlist.decision.flags, "selector_failed")
     decision = shortlist.decision.model_copy(update={"flags": flags})

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -13,6 +14,7 @@ from llama_index.core.tools import QueryEngineTool, RetrieverTool, ToolMetadata
 from lag_router import Router, Source
 from lag_router._errors import InputError
 from lag_router._routing.targets import Key
+from lag_router._threads import off_loop
 
 Searchable = BaseRetriever | BaseQueryEngine
 Retrievers = BaseRetriever | Mapping[Any, Searchable] | Sequence[QueryEngineTool | RetrieverTool]
@@ -53,6 +55,11 @@ def as_retrievers(given: Any, router: Router) -> dict[Key, BaseRetriever]:
     return {k: s if isinstance(s, BaseRetriever) else _EngineRetriever(s) for k, s in given.items()}
 
 
+def is_async_retriever(retriever: BaseRetriever) -> bool:
+    """The inherited async methods only call the sync ones, which would block the event loop."""
+    return type(retriever)._aretrieve is not BaseRetriever._aretrieve
+
+
 class _ToolRetriever(BaseRetriever):
     """A RetrieverTool's nodes. Calling the tool itself would join them into one text."""
 
@@ -63,6 +70,14 @@ class _ToolRetriever(BaseRetriever):
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         nodes = self._tool.retriever.retrieve(query_bundle)
         return self._tool._apply_node_postprocessors(nodes, query_bundle)
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        if not is_async_retriever(self._tool.retriever):
+            return await off_loop(partial(self._retrieve, query_bundle))
+        nodes = await self._tool.retriever.aretrieve(query_bundle)
+        for postprocessor in self._tool._node_postprocessors:
+            nodes = await postprocessor.apostprocess_nodes(nodes, query_bundle)
+        return nodes
 
 
 class _EngineRetriever(BaseRetriever):

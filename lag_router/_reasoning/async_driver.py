@@ -22,7 +22,7 @@ from lag_router._reasoning.requests import (
     Together,
     Write,
 )
-from lag_router._threads import on_thread
+from lag_router._threads import off_loop, on_thread
 
 _END = object()
 
@@ -116,7 +116,7 @@ async def _invoke(service: Callable[..., Any], *arguments: Any) -> Any:
     if inspect.iscoroutinefunction(service) or inspect.isasyncgenfunction(service):
         result = service(*arguments)
     else:
-        result = await asyncio.wrap_future(on_thread(partial(service, *arguments)))
+        result = await off_loop(partial(service, *arguments))
     return await result if inspect.isawaitable(result) else result
 
 

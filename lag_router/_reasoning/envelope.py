@@ -38,6 +38,14 @@ class Envelope:
         self._room -= self._count(text) + _FRAMING
         return text
 
+    def reserve_some_of(self, text: str) -> str:
+        return self.reserve(clip(text, _LEAST))
+
+    def extend(self, reserved: str, text: str, share: float) -> str:
+        """Trade what was reserved of a text for more of it, if more fits."""
+        self._room += self._count(reserved) + _FRAMING
+        return self.take(text, share) or self.reserve(reserved)
+
     def take(self, text: str, share: float = 1.0) -> str:
         return self._fit(partial(clip, text), len(text), share) if text else ""
 

@@ -16,7 +16,9 @@ from lag_router._reasoning.sync_driver import SyncDriver
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.hints import GivenHints
 from lag_router._routing.router import Router, check_force, router_or_default
+from lag_router._routing.steering import mode_of
 from lag_router._routing.targets import by_name, choosing_among
+from lag_router._scoring.embeddings import as_embedder
 from lag_router._types import Content, History, Route
 
 Service = Callable[..., Any]
@@ -47,7 +49,7 @@ class Pipeline:
         router: Router | None = None,
         planner: Service | None = None,
         reader: Service | None = None,
-        embedder: Service | None = None,
+        embedder: Any = None,
         step_llm: Models | None = None,
         prompts: Overrides | None = None,
         count_tokens: CountTokens | None = None,
@@ -62,7 +64,7 @@ class Pipeline:
             **searches,
             "planner": planner,
             "reader": reader,
-            "embedder": embedder,
+            "embedder": None if embedder is None else as_embedder(embedder),
             "step_llm": step_llm,
             "count_tokens": count_tokens,
         }
@@ -156,7 +158,13 @@ class Pipeline:
         write: bool,
     ) -> tuple[Run, Flow[None]]:
         check_force(force)
-        conversation = Conversation.read(message, history, self.router.config.budget.message, hints)
+        config = self.router.config
+        conversation = Conversation.read(message, history, config.budget.message, hints)
+        budget = self.router._config_for(mode_of(conversation, config)).budget
+        if budget.message != config.budget.message:
+            conversation = Conversation.read(
+                message, conversation.as_given[1], budget.message, hints
+            )
         run = Run(self.router, self._prompts, self._services, conversation.hints)
         if conversation.message.clipped:
             run.flags.add("message_trimmed")

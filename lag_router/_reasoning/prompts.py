@@ -90,13 +90,14 @@ class Prompts:
         """The same with its context, whose parts all come before the history."""
         for turn in self._prompts[name]:
             envelope.reserve(turn["content"])
+        has_evidence = found.sources or context.live or context.memory
+        text = f"Question: {conversation.text}" if has_evidence else conversation.text
+        least = envelope.reserve_some_of(text)
         facts = envelope.take(context.facts)
         if name == "answer" and (context.live or context.memory):
             facts = f"{facts} {envelope.take(_NOTES_COUNT, share=0.5)}"
         system = envelope.take(_system_turns(conversation), share=0.5)
-        has_evidence = found.sources or context.live or context.memory
-        text = f"Question: {conversation.text}" if has_evidence else conversation.text
-        text = envelope.take(text, share=0.5 if has_evidence else 0.99)
+        text = envelope.extend(least, text, share=0.5 if has_evidence else 0.99)
         if found.sources:
             progress = _progress(conversation.text, question, found)
             said = "\n\n".join(clip(each, 2 * self._budget.query) for each in progress)

@@ -8,14 +8,13 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from lag_router._errors import raise_if_control_flow
 from lag_router._reasoning.answer import Event
 
 T = TypeVar("T")
 
 # An iterator that is not streamed to the user is read this far at most.
 MAX_ITEMS = 20_000
-# Frameworks pause and redirect their own runs by raising these. The core can't import them.
-_CONTROL_FLOW = {"GraphBubbleUp", "WaitingForEvent", "WorkflowCancelledByUser"}
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,7 @@ class Cursor:
         self._advance(self._flow.send, result)
 
     def throw(self, error: Exception) -> None:
-        if any(kind.__name__ in _CONTROL_FLOW for kind in type(error).__mro__):
-            raise error
+        raise_if_control_flow(error)
         self._advance(self._flow.throw, error)
 
     def _advance(self, resume: Callable[[Any], Request], value: Any) -> None:

@@ -1,25 +1,28 @@
 """Which sources to search: the best one, unless others are close or none is near the subject."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from lag_router._config import Config
-from lag_router._errors import ConfigError, InputError
+from lag_router._errors import ConfigError, InputError, raise_if_control_flow
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.meaning import Meaning
-from lag_router._routing.sources import Source, as_embedder, checked
+from lag_router._routing.sources import Source, checked
+from lag_router._routing.steering import tier_of
+from lag_router._scoring.embeddings import as_embedder
+from lag_router._scoring.gateway import Gateway
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
-from lag_router._threads import within
-from lag_router._types import Decision, Route
+from lag_router._threads import awaited
+from lag_router._types import SEARCHING, Decision, Route
 
 if TYPE_CHECKING:
     from lag_router._routing.similarity import Match
 
 Selector = Callable[[str, list[Source]], Any]
 
-SEARCHING: tuple[Route, ...] = ("retrieve", "decompose")
 # A message of several parts may need several sources, and fits each less evenly.
 _PARTS_MARGINS, _MOST_PARTS = 3, 4
 _MOST_OFFERED = 8  # to a selector
@@ -32,7 +35,8 @@ class Routed(NamedTuple):
     conversation: Conversation
     decision: Decision
     meaning: Meaning
-    force: Route | None
+    may_be_off_topic: bool = False
+    may_be_direct: bool = False  # if it is off topic
 
 
 class Choice(NamedTuple):
@@ -42,7 +46,12 @@ class Choice(NamedTuple):
 
 class Chooser:
     def __init__(
-        self, sources: Iterable[Source], embedder: Any, selector: Selector | None, config: Config
+        self,
+        sources: Iterable[Source],
+        embedder: Any,
+        selector: Selector | None,
+        config: Config,
+        gateway: Gateway,
     ) -> None:
         if not (selector is None or callable(selector)):
             raise InputError(
@@ -52,17 +61,19 @@ class Chooser:
         self.names = {source.name: position for position, source in enumerate(self.sources)}
         self.embedder = None if embedder is None else as_embedder(embedder)
         self.selector = selector
+        self._gateway = gateway
         self._allowed = dict.fromkeys(SEARCHING, frozenset(self.names.values()))
         if not self.sources:
             return
-        if config.sources.off_topic not in (*_OFF_TOPIC_ACTIONS, *self.names):
-            raise ConfigError(
-                f"sources.off_topic should be {', '.join(_OFF_TOPIC_ACTIONS)} or a source's name, "
-                f"not {config.sources.off_topic!r:.60}."
-            )
+        for settings in (config, *map(config._in_mode, config.modes)):
+            if settings.sources.off_topic not in (*_OFF_TOPIC_ACTIONS, *self.names):
+                raise ConfigError(
+                    f"sources.off_topic should be {', '.join(_OFF_TOPIC_ACTIONS)} or a source's "
+                    f"name, not {settings.sources.off_topic!r:.60}."
+                )
         from lag_router._routing.similarity import Similarity  # numpy is slow to import
 
-        self._similarity = Similarity(self.sources, self.embedder)
+        self._similarity = Similarity(self.sources, self.embedder, gateway)
 
     def load(self) -> None:
         if self.sources:
@@ -81,22 +92,25 @@ class Chooser:
         }
         return narrowed
 
+    def without_selector(self) -> Self:
+        alone = copy(self)
+        alone.selector = None
+        return alone
+
     def place(self, messages: Sequence[Routed], config: Config) -> list[Decision]:
-        """Add its sources to each decision that searches."""
-        decisions = [message.decision for message in messages]
-        if not self.sources:
-            return decisions
-        searching = {at: m for at, m in enumerate(messages) if m.decision.route in SEARCHING}
-        wordings = [_wordings(message) for message in searching.values()]
-        matches = self._similarity.match(wordings, config.sources.timeout)
-        for (at, message), texts, match in zip(searching.items(), wordings, matches, strict=True):
-            choice = self._choose(texts[-1], match, message.decision.route, config)
-            decisions[at] = _placed(message, choice, config)
+        """Add their sources to decisions that search."""
+        wordings = [_wordings(message) for message in messages]
+        matches = self._similarity.match(wordings, config.providers.timeout)
+        decisions = []
+        for message, texts, match in zip(messages, wordings, matches, strict=True):
+            judged = match if message.may_be_off_topic else match._replace(nearness=math.inf)
+            choice = self._choose(texts[-1], judged, message.decision.route, config)
+            decisions.append(_placed(message, choice, config))
         return decisions
 
     def for_step(self, question: str, config: Config) -> Choice:
         """A step is never refused: the message that it serves was on topic."""
-        (match,) = self._similarity.match([[question]], config.sources.timeout)
+        (match,) = self._similarity.match([[question]], config.providers.timeout)
         choice = self._choose(question, match, "retrieve", config)
         return Choice(choice.sources, tuple(f for f in choice.flags if f != "off_topic"))
 
@@ -122,14 +136,25 @@ class Chooser:
         if len(rivals) == 1 or self.selector is None or goes_nowhere:
             return Choice(names, flags)
         try:
-            said = within(config.halting.timeout, self.selector, question, rivals)
-            selected = tuple(dict.fromkeys([said] if isinstance(said, str) else said))
-            if not selected or any(self.names.get(name, -1) not in allowed for name in selected):
-                raise ValueError("The selector should return a source's name, or a list of them.")
+            selected = self._select(self.selector, question, rivals, config.providers.timeout)
         except Exception as error:
+            raise_if_control_flow(error)
             log_fallback("The selector", error, "the best two sources are searched")
             return Choice(names, (*flags, "selector_failed"))
         return Choice(selected, (*flags, "deferred"))
+
+    def _select(
+        self, selector: Selector, question: str, rivals: list[Source], timeout: float
+    ) -> tuple[str, ...]:
+        def work() -> tuple[str, ...]:
+            said = awaited(selector(question, rivals), timeout)
+            listed = [said] if isinstance(said, str | Source) else said
+            names = tuple(dict.fromkeys(s.name if isinstance(s, Source) else s for s in listed))
+            if not names or any(self.names.get(n) not in self._allowed["retrieve"] for n in names):
+                raise ValueError("The selector should return a source's name, or a list of them.")
+            return names
+
+        return self._gateway.call("selector", timeout, work)
 
 
 def _wordings(message: Routed) -> list[str]:
@@ -144,18 +169,19 @@ def _wordings(message: Routed) -> list[str]:
 
 def _placed(message: Routed, choice: Choice, config: Config) -> Decision:
     decision, action = message.decision, config.sources.off_topic
-    route, sources = decision.route, choice.sources
+    route, tier, sources = decision.route, decision.tier, choice.sources
     where = f"look in {' and '.join(sources)}" if sources else "no source may be searched"
     if "off_topic" in choice.flags:
-        may_be_direct = not message.force and "direct" not in config.routing.disabled
-        if action == "direct" and may_be_direct:
+        if action == "direct" and message.may_be_direct:
             route, sources, where = "direct", (), "it is answered directly"
+            tier = tier_of(route, None, config)
         elif action == "refuse":
             sources, where = (), "nothing is searched"
         where = f"it is off topic, so {where}"
     return decision.model_copy(
         update={
             "route": route,
+            "tier": tier,
             "reason": f"{decision.reason.removesuffix('.')}; {where}.",
             "flags": (*decision.flags, *choice.flags),
             "sources": sources,

@@ -1,6 +1,6 @@
 """What goes around the policy: the rollout, the mode, the sources and the report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from time import perf_counter
@@ -10,15 +10,17 @@ from lag_router._config import Config
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.chooser import Chooser, Routed
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.meaning import Meaning, Measure, in_context
+from lag_router._routing.meaning import Meaning, Reading
 from lag_router._routing.placing import permitted, place
 from lag_router._routing.policy import Arbitrate, decide, fall_back, unscored
 from lag_router._routing.shadow import Shadow
 from lag_router._routing.small_talk import asks_for_a_tool
-from lag_router._routing.steering import search_in
+from lag_router._routing.steering import mode_of, search_in
 from lag_router._scoring.gateway import Gateway
 from lag_router._scoring.scorer import Measurement, Scorer
 from lag_router._types import SEARCHING, Decision, Route
+
+Policy = Callable[[Config], Decision]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Decider:
     gateway: Gateway
     arbiter: Arbiter | None = None
     shadow: Shadow | None = None
+    unserved: Mapping[Route, str] = field(default_factory=dict)  # why a route has no target
     known: dict[str, Measurement] = field(default_factory=dict)  # scored ahead, as a batch
     hung: frozenset[Any] = frozenset()  # the providers that timed out in that batch
     modes: dict[str, Config] = field(default_factory=dict)
@@ -36,6 +39,11 @@ class Decider:
     @property
     def _is_on(self) -> bool:
         return self.shadow is None and self.config.rollout.state != "off"
+
+    @property
+    def calls_out(self) -> bool:
+        """Whether a decision may wait for one of the user's functions."""
+        return bool(self.chooser.sources or self.arbiter or self.shadow or self.scorer._calls_out)
 
     def config_for(self, mode: str) -> Config:
         if mode not in self.modes:
@@ -78,8 +86,8 @@ class Decider:
         return routed
 
     def _route(self, conversation: Conversation, force: Route | None, explain: bool) -> Routed:
-        mode = conversation.command or conversation.hints.mode or self.config.routing.mode
-        config, measure = self.config_for(mode), self._measurer()
+        mode = mode_of(conversation, self.config)
+        config = self.config_for(mode)
         where = search_in(conversation, config)
         if config.small_talk.phrases or config.small_talk.patterns:
             conversation = replace(conversation, more_small_talk=config.small_talk.expressions)
@@ -87,28 +95,44 @@ class Decider:
             hints = conversation.hints.model_copy(update={"sources": 0})
             conversation = replace(conversation, hints=hints)
 
-        is_ours = not force and self._is_on
-        policy: Callable[[Config], Decision]
-        if force or is_ours:
+        reading = Reading(conversation, partial(self._measure, set(self.hung)))
+        policy: Policy
+        if force or self._is_on:
             arbitrate = self._arbitrator(conversation)
-            policy = partial(decide, conversation, measure, force=force, arbitrate=arbitrate)
+            policy = partial(decide, reading, force=force, arbitrate=arbitrate)
         else:
             policy = self._not_ours(conversation)
 
-        decision = _under(config, policy, force)
+        decision = self._under(config, policy, force)
         if mode == "quick" and (decision.route in SEARCHING or asks_for_a_tool(conversation.text)):
-            risen = _under(self.config_for("auto"), policy, force)
+            risen = self._under(self.config_for("auto"), policy, force)
             decision = risen.model_copy(update={"flags": (*risen.flags, "escalated")})
-        if not is_ours or "rule" in decision.flags:
-            force = decision.route  # so that being off topic can't change it
         if where != "smart":
             decision = decision.model_copy(update={"search_in": where})
 
-        explain = explain or bool(self.chooser.sources)
-        if not explain or decision.route == "direct" or not conversation.text:
-            return Routed(conversation, decision, Meaning(conversation.text), force)
-        meaning = in_context(conversation, measure, self.config_for(decision.mode).routing)
-        return Routed(conversation, decision, meaning, force)
+        if explain or self.chooser.sources:
+            return self._explained(reading, decision, force)
+        return Routed(conversation, decision, Meaning(conversation.text))
+
+    def _under(self, config: Config, policy: Policy, force: Route | None) -> Decision:
+        decision = policy(config)
+        route = decision.route
+        if not force and route in config.routing.disabled:
+            return fall_back(decision, f"{route} is switched off")
+        if route in self.unserved and decision.tier != "trivial":  # small talk suits no source
+            return fall_back(decision, self.unserved[route])
+        return decision
+
+    def _explained(self, reading: Reading, decision: Decision, force: Route | None) -> Routed:
+        conversation, limits = reading.conversation, self.config_for(decision.mode).routing
+        if decision.route == "direct" or not conversation.text:
+            return Routed(conversation, decision, Meaning(conversation.text))
+        meaning = reading.meaning(limits)
+        # "Summarise this" is near no source. Nor is anything turned away until we are on.
+        may_be_off_topic = self._is_on and not reading.may_point_at_a_document(meaning.text)
+        has_direct = "direct" not in (*limits.disabled, *self.unserved)
+        may_be_direct = has_direct and not force and "rule" not in decision.flags
+        return Routed(conversation, decision, meaning, may_be_off_topic, may_be_direct)
 
     def _arbitrator(self, conversation: Conversation) -> Arbitrate | None:
         """A message that rises from quick is decided twice, but the arbiter is asked once."""
@@ -116,35 +140,21 @@ class Decider:
             return None
         return cache(partial(self.arbiter, conversation, self.chooser.sources))
 
-    def _not_ours(self, conversation: Conversation) -> Callable[[Config], Decision]:
+    def _not_ours(self, conversation: Conversation) -> Policy:
         if self.shadow is None:
             route = self.config.rollout.route
             return lambda config: unscored(route, "Routing is switched off.", config, "off")
 
         def ours() -> Decision:
-            return replace(self, shadow=None)._decide([conversation], None, False)[0].decision
+            # The file holds no source, so the selector's call would be wasted.
+            alone = replace(self, shadow=None, chooser=self.chooser.without_selector(), unserved={})
+            return alone._decide([conversation], None, False)[0].decision
 
         route = self.shadow.route(conversation, ours)
         return lambda config: unscored(route, "The old router chose this route.", config, "shadow")
 
-    def _measurer(self) -> Measure:
-        """For one decision: the policy may ask about a text twice, but it is scored once."""
-        known: dict[str, Measurement] = {}
-        hung = set(self.hung)
-
-        def measure(text: str) -> Measurement:
-            if text not in known:
-                known[text] = self.known.get(text) or self.scorer._measure([text], hung)[0]
-            return known[text]
-
-        return measure
-
-
-def _under(config: Config, policy: Callable[[Config], Decision], force: Route | None) -> Decision:
-    decision = policy(config)
-    if not force and decision.route in config.routing.disabled:
-        return fall_back(decision, f"{decision.route} is switched off")
-    return decision
+    def _measure(self, hung: set[Any], text: str) -> Measurement:
+        return self.known.get(text) or self.scorer._measure([text], hung)[0]
 
 
 def _described(decision: Decision) -> dict[str, Any]:

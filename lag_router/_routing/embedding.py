@@ -1,22 +1,28 @@
-"""The one place where the Router's embedder is called."""
+"""Calls the embedder that chooses sources, and checks what it returns."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lag_router._routing.sources import Embedder
-from lag_router._threads import within
+from lag_router._scoring.embeddings import Embedder
+from lag_router._threads import awaited
 
 Vectors = NDArray[np.float32]
 
 BATCH = 64  # texts a call, which hosted embedders accept
 
 
-def embed(embedder: Embedder, texts: Sequence[str], timeout: float | None) -> Vectors:
+def embed(
+    embedder: Embedder, texts: Sequence[str], timeout: float | None, width: int | None = None
+) -> Vectors:
     """One call, for one unit vector a text. A zero vector stays zero."""
-    vectors = np.asarray(within(timeout, embedder, list(texts)), dtype=np.float32)
-    if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size:
+    vectors = np.asarray(awaited(embedder(list(texts)), timeout), dtype=np.float32)
+    if (
+        vectors.ndim != 2
+        or not vectors.size
+        or vectors.shape != (len(texts), width or vectors.shape[-1])
+    ):
         raise ValueError(f"Got an array of shape {vectors.shape} for {len(texts)} texts.")
     if not np.isfinite(vectors).all():
         raise ValueError("An embedding is not finite.")

@@ -1,6 +1,6 @@
 """What the application knows about one call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -34,6 +34,15 @@ def _listed(value: object) -> object:
     return () if value is None else [value] if isinstance(value, str) else value
 
 
+def _documents(value: object) -> object:
+    """A framework's document can be iterated too, which gives its fields."""
+    return (
+        [value]
+        if isinstance(value, BaseModel) or not isinstance(value, Iterable)
+        else _listed(value)
+    )
+
+
 # Texts, or a function from the question to them, which is called only if the tier wants them.
 Notes = Annotated[tuple[str, ...] | Callable[..., Any], BeforeValidator(_listed)]
 
@@ -50,7 +59,9 @@ class Hints(BaseModel):
 
     user: str | None = None
     timezone: Annotated[str, AfterValidator(_is_a_zone)] | None = None
-    pinned: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=MAX_PINNED)] = ()
+    pinned: Annotated[
+        tuple[Any, ...], BeforeValidator(_documents), Field(max_length=MAX_PINNED)
+    ] = ()
     live: Notes = ()
     memory: Notes = ()
 

@@ -23,7 +23,33 @@ class Meaning(NamedTuple):
     must_search: bool = False
 
 
-def in_context(conversation: Conversation, measure: Measure, limits: Routing) -> Meaning:
+class Reading:
+    """One decision's view of a message. However often it is asked, it scores each text once."""
+
+    def __init__(self, conversation: Conversation, measure: Measure) -> None:
+        self.conversation = conversation
+        self._measure = measure
+        self._measured: dict[str, Measurement] = {}
+        self._meant: tuple[Routing, Meaning] | None = None
+
+    def measure(self, text: str) -> Measurement:
+        if text not in self._measured:
+            self._measured[text] = self._measure(text)
+        return self._measured[text]
+
+    def meaning(self, limits: Routing) -> Meaning:
+        if self._meant is None or self._meant[0] is not limits:
+            self._meant = limits, _in_context(self.conversation, self.measure, limits)
+        return self._meant[1]
+
+    def may_point_at_a_document(self, text: str) -> bool:
+        shown = self.conversation.hints.shows_a_document or self.conversation.message.attachments
+        return bool(shown) and _is_incomplete(text, self.measure(text))
+
+
+def _in_context(conversation: Conversation, measure: Measure, limits: Routing) -> Meaning:
+    if not conversation.history:
+        return Meaning(conversation.text)
     previous, offer, text = conversation.previous, conversation.accepted_offer, conversation.text
     if previous and _was_clarified(previous, conversation.last_reply, measure, limits):
         reply = offer or picked_option(text, conversation.last_reply) or text

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 from lag_router._config import Config
 from lag_router._errors import InputError
 from lag_router._routing.chooser import Choice, Chooser, Routed
-from lag_router._routing.steering import tier_of
-from lag_router._scoring.embeddings import Embedder
 from lag_router._scoring.gateway import Gateway
 from lag_router._types import SEARCHING, Route, SearchIn
 
@@ -39,33 +37,6 @@ def unbarred(targets: Mapping[str, T], ruled_out: Collection[str]) -> dict[str, 
     return left
 
 
-@dataclass(frozen=True)
-class _Watched:
-    """An embedder behind the gateway's cache and monitor."""
-
-    embedder: Embedder
-    gate: Gateway
-    timeout: float
-    token: object = field(default_factory=object)  # keeps two embedders' vectors apart
-
-    def __call__(self, texts: list[str]) -> list[Any]:
-        from lag_router._routing.embedding import embed  # numpy is slow to import
-
-        def vectors(missing: list[str]) -> list[Any]:
-            # A copy, since a row would keep its whole batch in the cache.
-            return [row.copy() for row in embed(self.embedder, missing, self.timeout)]
-
-        return self.gate.each("embedder", texts, vectors, asker=self.token)
-
-
-def watch(chooser: Chooser, gate: Gateway, config: Config) -> Chooser:
-    if chooser.sources and chooser.embedder is not None and (gate.caches or gate.reports):
-        similarity = chooser._similarity
-        if not isinstance(similarity._embedder, _Watched):
-            similarity._embedder = _Watched(chooser.embedder, gate, config.sources.timeout)
-    return chooser
-
-
 def place(
     chooser: Chooser, messages: Sequence[Routed], config_for: Callable[[str], Config], gate: Gateway
 ) -> list[Routed]:
@@ -86,9 +57,6 @@ def place(
         config = config_for(mode)
         decisions = _held_to(chooser, where).place(list(group.values()), config)
         for at, decision in zip(group, decisions, strict=True):
-            if decision.route not in SEARCHING:  # it is off topic
-                tier = tier_of(decision.route, None, config)
-                decision = decision.model_copy(update={"tier": tier})
             placed[at] = messages[at]._replace(decision=decision)
     return placed
 

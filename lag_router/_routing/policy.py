@@ -7,8 +7,7 @@ person, while a wrong `retrieve` or `decompose` costs a little time. So in doubt
 from collections.abc import Callable
 
 from lag_router._config import Config
-from lag_router._routing.conversation import Conversation
-from lag_router._routing.meaning import Measure, in_context
+from lag_router._routing.meaning import Reading
 from lag_router._routing.steering import ruling, search_in, steered, tier_of
 from lag_router._types import Decision, Route
 
@@ -21,13 +20,10 @@ _GUESSED_BECAUSE = {
 
 
 def decide(
-    conversation: Conversation,
-    measure: Measure,
-    config: Config,
-    force: Route | None = None,
-    arbitrate: Arbitrate | None = None,
+    reading: Reading, config: Config, force: Route | None = None, arbitrate: Arbitrate | None = None
 ) -> Decision:
     """The first line that applies decides."""
+    conversation = reading.conversation
     if force:
         return unscored(force, "The application chose this route.", config)
     if conversation.message.is_only_a_command:
@@ -42,8 +38,8 @@ def decide(
     if conversation.hints.sources == 0:
         return unscored("direct", "There is nothing to search.", config, "nothing_to_search")
 
-    text, relation, _, must_search = in_context(conversation, measure, config.routing)
-    measured = measure(text)
+    text, relation, _, must_search = reading.meaning(config.routing)
+    measured = reading.measure(text)
     raw, complexity = steered(measured.raw, text, conversation, config)
     load, tau, limits = complexity.total, config.schedule(0), config.routing
     settled = conversation.has_referent or relation == "clarified"

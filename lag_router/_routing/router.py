@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from lag_router._config import Config
@@ -16,13 +17,14 @@ from lag_router._routing.conversation import Conversation
 from lag_router._routing.deciding import Decider
 from lag_router._routing.hints import GivenHints
 from lag_router._routing.meaning import Meaning
-from lag_router._routing.placing import barred, watch
+from lag_router._routing.placing import barred
 from lag_router._routing.shadow import OldRouter, Shadow
 from lag_router._routing.sources import Source
 from lag_router._scoring.chains import Chain
 from lag_router._scoring.embeddings import configured_embedder
 from lag_router._scoring.gateway import Gateway, Redactor
 from lag_router._scoring.scorer import Scorer
+from lag_router._threads import off_loop
 from lag_router._types import ROUTES, Content, Decision, History, Route
 
 
@@ -65,7 +67,7 @@ class Router:
         self._decider = Decider(
             config,
             Scorer(config, {k: v for k, v in given.items() if v is not None}, embedder, gateway),
-            watch(Chooser(sources, embedder, selector, config), gateway, config),
+            Chooser(sources, embedder, selector, config, gateway),
             gateway,
             None if arbiter is None else Arbiter(arbiter, gateway, config.providers.timeout),
             Shadow(old_router, rollout, gateway) if rollout.state == "shadow" else None,
@@ -105,7 +107,8 @@ class Router:
         hints: GivenHints = None,
     ) -> Decision:
         """Decide in a worker thread, so that the model never blocks the event loop."""
-        return await asyncio.to_thread(self.route, message, history, force, hints)
+        run = off_loop if self._decider.calls_out else asyncio.to_thread
+        return await run(partial(self.route, message, history, force, hints))
 
     def route_batch(
         self,
@@ -165,7 +168,6 @@ class Router:
         return self._with(routing={"disabled": (*self.config.routing.disabled, *routes)})
 
     def _choosing_with(self, chooser: Chooser) -> Self:
-        chooser = watch(chooser, self._decider.gateway, self.config)
         return self._deciding_by(replace(self._decider, chooser=chooser))
 
     def _deciding_by(self, decider: Decider) -> Self:

@@ -12,7 +12,7 @@ from lag_router._errors import ConfigError, InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._scoring.gateway import Gateway
 from lag_router._telemetry import log_fallback, logger
-from lag_router._threads import within
+from lag_router._threads import awaited
 from lag_router._types import ROUTES, Content, Decision, History, Route
 
 OldRouter = Callable[[Content, History], Any]
@@ -40,7 +40,7 @@ class Shadow:
 
     def route(self, conversation: Conversation, ours: Callable[[], Decision]) -> Route:
         """The old router's choice. No fault of ours can change or lose it."""
-        chosen = within(None, self._old_router, *conversation.as_given)
+        chosen = awaited(self._old_router(*conversation.as_given))
         if not (isinstance(chosen, str) and chosen in ROUTES):
             raise InputError(
                 f"old_router should return one of {', '.join(ROUTES)}. Map its own labels to those."

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,9 @@ import numpy as np
 from lag_router._errors import MissingExtraError
 from lag_router._routing.embedding import BATCH, Vectors, embed, unit
 from lag_router._routing.keywords import Keywords
-from lag_router._routing.sources import Embedder, Source
+from lag_router._routing.sources import Source
+from lag_router._scoring.embeddings import Embedder
+from lag_router._scoring.gateway import Gateway
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
 
@@ -40,9 +42,13 @@ class Match(NamedTuple):
 class Similarity:
     """A source is one vector, the centre of its description and examples, however many it has."""
 
-    def __init__(self, sources: Sequence[Source], embedder: Embedder | None) -> None:
+    def __init__(
+        self, sources: Sequence[Source], embedder: Embedder | None, gateway: Gateway
+    ) -> None:
         self._sources = sources
         self._embedder = embedder
+        self._gateway = gateway
+        self._cache_key = object()  # keeps two embedders' vectors apart
         self._allowances = np.array([0 if s.examples else _BARE_ALLOWANCE for s in sources])
         self._centres: Vectors | None = None
         self._embedded: list[Vectors] = []  # so that a load that fails midway goes on from there
@@ -51,7 +57,11 @@ class Similarity:
             _ = self._keywords  # so that a missing extra raises here
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Similarity, (self._sources, self._embedder), {"_centres": self._centres}
+        return (
+            Similarity,
+            (self._sources, self._embedder, self._gateway),
+            {"_centres": self._centres},
+        )
 
     def load(self, timeout: float | None = None) -> None:
         if self._embedder is None or self._centres is not None:
@@ -60,7 +70,7 @@ class Similarity:
             raise TimeoutError("The sources are still being embedded.")
         try:
             if self._centres is None:
-                self._centres = self._find_centres(timeout)
+                self._centres = self._find_centres(self._embedder, timeout)
         finally:
             self._loading.release()
 
@@ -71,7 +81,9 @@ class Similarity:
         try:
             self.load(timeout)
             texts = [text for wordings in questions for text in wordings]
-            vectors = np.concatenate([*self._embed(texts, timeout)])
+            vectors = np.stack(
+                [row for batch in _batches(texts) for row in self._embed(batch, timeout)]
+            )
             ends = np.cumsum([len(wordings) for wordings in questions])
             return [self._by_vectors(each) for each in np.split(vectors, ends[:-1])]
         except Exception as error:
@@ -79,23 +91,27 @@ class Similarity:
             flag = "embedder_timeout" if isinstance(error, TimeoutError) else "embedder_failed"
             return [self._by_keywords(wordings, flag) for wordings in questions]
 
-    def _find_centres(self, timeout: float | None) -> Vectors:
+    def _find_centres(self, embedder: Embedder, timeout: float | None) -> Vectors:
         texts = [
             text for source in self._sources for text in (source.description, *source.examples)
         ]
-        for batch in self._embed(texts[len(self._embedded) * BATCH :], timeout):
-            self._embedded.append(batch)
+        for batch in _batches(texts[len(self._embedded) * BATCH :]):
+            work = partial(embed, embedder, batch, timeout)
+            self._embedded.append(self._gateway.call("embedder", timeout, work))
         batches, self._embedded = self._embedded, []
         vectors = np.concatenate(batches)
         starts = np.cumsum([0, *(1 + len(source.examples) for source in self._sources[:-1])])
         vectors[starts] *= _DESCRIPTION_WEIGHT
         return unit(np.add.reduceat(vectors, starts))
 
-    def _embed(self, texts: Sequence[str], timeout: float | None) -> Iterator[Vectors]:
-        assert self._embedder is not None
-        for start in range(0, len(texts), BATCH):
-            batch = [clip(text, _CHARACTERS) for text in texts[start : start + BATCH]]
-            yield embed(self._embedder, batch, timeout)
+    def _embed(self, questions: Sequence[str], timeout: float) -> list[Vectors]:
+        def rows(missing: list[str]) -> list[Vectors]:
+            assert self._embedder is not None
+            assert self._centres is not None
+            vectors = embed(self._embedder, missing, timeout, width=self._centres.shape[1])
+            return [row.copy() for row in vectors]  # a view would keep its batch in the cache
+
+        return self._gateway.each("embedder", questions, rows, timeout, self._cache_key)
 
     def _by_vectors(self, wordings: Vectors) -> Match:
         assert self._centres is not None
@@ -114,3 +130,8 @@ class Similarity:
     @cached_property
     def _keywords(self) -> Keywords:
         return Keywords(self._sources)
+
+
+def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
+    for start in range(0, len(texts), BATCH):
+        yield [clip(text, _CHARACTERS) for text in texts[start : start + BATCH]]

@@ -1,17 +1,12 @@
 """The places that a message can be searched in."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from lag_router._errors import InputError, as_list
 
-Embedder = Callable[[list[str]], Any]
-
 MAX_TEXTS = 100_000  # descriptions and examples together
-# LangChain's and LlamaIndex's. The core can't import their classes.
-_METHODS = ("embed_documents", "get_text_embedding_batch")
 
 
 @dataclass(frozen=True)
@@ -53,16 +48,6 @@ def checked(sources: Iterable[Source]) -> tuple[Source, ...]:
             "Five to twenty examples a source are enough."
         )
     return tuple(listed)
-
-
-def as_embedder(given: Any) -> Embedder:
-    embedder = next((getattr(given, name) for name in _METHODS if hasattr(given, name)), given)
-    if not callable(embedder):
-        raise InputError(
-            "embedder= takes a function from a list of texts to their vectors, or either "
-            f"framework's embedding model, not {type(given).__name__}."
-        )
-    return embedder  # type: ignore[no-any-return]
 
 
 def _is_text(value: object) -> bool:

@@ -27,6 +27,10 @@ def tier_of(route: Route, share_of_tau: float | None, config: Config) -> Tier:
     return tier if tiers.at_least == "trivial" else max(tier, tiers.at_least, key=TIERS.index)
 
 
+def mode_of(conversation: Conversation, config: Config) -> str:
+    return conversation.command or conversation.hints.mode or config.routing.mode
+
+
 def search_in(conversation: Conversation, config: Config) -> SearchIn:
     return conversation.hints.search_in or config.routing.search_in
 

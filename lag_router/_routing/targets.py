@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from lag_router._errors import InputError
 from lag_router._routing.chooser import Chooser
 from lag_router._routing.router import Router
 from lag_router._routing.sources import Source, checked
-from lag_router._types import Decision
+from lag_router._types import SEARCHING, Decision, Route
 
 T = TypeVar("T")
 Key = Source | str  # a str names one of the router's own sources
@@ -37,17 +38,29 @@ def choosing_among(router: Router, keys: Iterable[Key], embedder: Any = None) ->
         embedder = chooser.embedder
     if embedder is chooser.embedder and all(chooser.get(s.name) == s for s in sources):
         return router._choosing_with(chooser.among([source.name for source in sources]))
-    return router._choosing_with(Chooser(sources, embedder, chooser.selector, router.config))
+    gateway = router._decider.gateway
+    return router._choosing_with(
+        Chooser(sources, embedder, chooser.selector, router.config, gateway)
+    )
 
 
 def choosing_by_route(
-    router: Router, retrieve: Collection[Key], decompose: Collection[Key], embedder: Any = None
+    router: Router,
+    retrieve: Collection[Key],
+    decompose: Collection[Key],
+    embedder: Any,
+    unserved: Mapping[Route, str],
 ) -> Router:
-    """Each route chooses among its own sources, or if it has none, among the other's."""
+    """Each route chooses among its own sources, or if it has none, among the other's.
+
+    `unserved` says why a route has no target. A message that has no source yet, being direct or
+    unclear, then falls to `retrieve` in time to get one.
+    """
     router = choosing_among(router, [*retrieve, *decompose], embedder)
     chooser = router._chooser.among([*map(name_of, retrieve or decompose)], ["retrieve"])
     chooser = chooser.among([*map(name_of, decompose or retrieve)], ["decompose"])
-    return router._choosing_with(chooser)
+    early = {route: why for route, why in unserved.items() if route not in SEARCHING}
+    return router._deciding_by(replace(router._decider, chooser=chooser, unserved=early))
 
 
 def is_undecided(decision: Decision) -> bool:

@@ -13,7 +13,7 @@ from lag_router._scoring.gateway import Gateway, name_of
 from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
-from lag_router._threads import on_thread, within
+from lag_router._threads import awaited, on_thread
 from lag_router._types import Provider, Signals
 
 Chain = Provider | Sequence[Provider | Literal["model", "heuristic", "embedder"]]
@@ -116,18 +116,19 @@ class Chains:
 def _value(link: Link, text: str, config: Config, gateway: Gateway) -> float:
     provider, text = link.provider, clip(text, _CHARACTERS)
     assert provider is not None
+    timeout = None if provider in _HEURISTICS.values() else config.providers.timeout
 
     def work() -> float:
-        signal = within(None, provider, text)
+        signal = awaited(provider(text), timeout)
         if not 0 <= signal < math.inf:
             raise ValueError(f"A signal is finite and not negative; got {signal}.")
         return float(signal)
 
-    known: float | None = gateway.recall(link[:2], text)
+    asker = link[:2]
+    known: float | None = gateway.recall(asker, text)
     if known is not None:
         return known
-    timeout = None if provider in _HEURISTICS.values() else config.providers.timeout
-    return gateway.keep(link[:2], text, gateway.call(name_of(provider), timeout, work))
+    return gateway.keep(asker, text, gateway.call(name_of(provider), timeout, work, asker))
 
 
 def _listed(signal: str, chain: Any) -> Sequence[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from lag_router._config.operations import Http, Providers
 from lag_router._errors import InputError, needs_extra
 from lag_router._scoring.remote import HttpEmbedder
-from lag_router._threads import within
+from lag_router._threads import awaited
 
 Embedder = Callable[[list[str]], Any]
 
@@ -49,7 +49,7 @@ class EmbeddingVariance:
         as_embedder(self.embedder)
 
     def __call__(self, message: str) -> float:
-        (vector,) = within(None, as_embedder(self.embedder), [message])
+        (vector,) = awaited(as_embedder(self.embedder)([message]))
         return statistics.pvariance(map(float, vector))
 
 

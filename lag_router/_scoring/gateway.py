@@ -5,25 +5,27 @@ import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
+from concurrent.futures import wait
+from functools import partial
 from typing import Any, TypeVar
 
 from lag_router._config import Config
 from lag_router._errors import InputError, needs_extra
 from lag_router._telemetry import Monitor, log_fallback
 from lag_router._text import GAP
-from lag_router._threads import within
+from lag_router._threads import on_thread
 
 T = TypeVar("T")
 Redactor = Callable[[str], str]
 
 # A call that times out keeps its thread, so a provider that hangs could otherwise use them all up.
-_MAX_OPEN_CALLS = 256
+_MAX_HUNG_CALLS = 256
 # Where a long text was cut, half of a secret may be left, and a redactor would not know it.
 _BESIDE_A_CUT = 200
 
 
 class OverloadedError(RuntimeError):
-    """Too many calls to one provider have not returned."""
+    """Too many calls to one provider have timed out, and still not returned."""
 
 
 class Gateway:
@@ -35,7 +37,7 @@ class Gateway:
         self.caches = config.cache.size is not None
         self.reports = self.monitor.metrics or self.monitor.spans
         self._config, self._redact = config, redact
-        self._open: Counter[str] = Counter()
+        self._hung: Counter[Hashable] = Counter()
         self._lock = threading.Lock()
         if config.cache.size:
             with needs_extra("production", "cachetools"):
@@ -52,16 +54,16 @@ class Gateway:
         if self._redact is None:
             return text
         try:
-            safe = self._redact(text)
-            if not isinstance(safe, str):
+            # Piece by piece, since a redactor may not keep the mark of a cut.
+            *before, last = pieces = [self._redact(piece) for piece in text.split(GAP)]
+            if not all(isinstance(piece, str) for piece in pieces):
                 raise TypeError
         except Exception as error:
             log_fallback("The redactor", error, "no provider gets the text", private=True)
             self.monitor.count("provider_errors", "redactor", type(error).__name__)
             return None
-        *before, last = safe.split(GAP)
         if not before:
-            return safe
+            return last
         first, *between = (piece[:-_BESIDE_A_CUT] for piece in before)
         return GAP.join([first, *(piece[_BESIDE_A_CUT:] for piece in (*between, last))])
 
@@ -92,34 +94,39 @@ class Gateway:
         name: str,
         texts: Sequence[str],
         read: Callable[[list[str]], Any],
+        timeout: float | None = None,
         asker: Hashable = None,
     ) -> list[Any]:
         """One call for all the texts whose results are not in the cache."""
         asker = asker or name
         known = {text: self.recall(asker, text) for text in texts}
         if missing := [text for text, result in known.items() if result is None]:
-            with self.monitor.provider(name):
-                results = dict(zip(missing, read(missing), strict=True))
+            results = dict(
+                zip(missing, self.call(name, timeout, partial(read, missing)), strict=True)
+            )
             known |= {text: self.keep(asker, text, result) for text, result in results.items()}
         return [known[text] for text in texts]
 
-    def call(self, name: str, timeout: float | None, work: Callable[[], T]) -> T:
-        """Give `work` its time, and report how it went. It checks its own result."""
-
-        def counted() -> T:
-            try:
-                return work()
-            finally:
-                with self._lock:
-                    self._open[name] -= 1
-
+    def call(
+        self, name: str, timeout: float | None, work: Callable[[], T], asker: Hashable = None
+    ) -> T:
+        """Give `work` its time, and report how it went. `asker` tells namesakes apart."""
+        asker = asker or name
         with self.monitor.provider(name):
-            with self._lock:
-                if self._open[name] >= _MAX_OPEN_CALLS:
-                    raise OverloadedError
-                self._open[name] += 1
-            result: T = within(timeout, counted)
-            return result
+            if timeout is None:
+                return work()
+            if self._hung[asker] >= _MAX_HUNG_CALLS:
+                raise OverloadedError
+            future = on_thread(work)
+            if wait([future], timeout).done:
+                return future.result()
+            self._count_hung(asker, 1)
+            future.add_done_callback(lambda _: self._count_hung(asker, -1))
+            raise TimeoutError(f"No reply within {timeout} s.")
+
+    def _count_hung(self, asker: Hashable, change: int) -> None:
+        with self._lock:
+            self._hung[asker] += change
 
 
 def name_of(provider: Any) -> str:

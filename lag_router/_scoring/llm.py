@@ -9,7 +9,7 @@ from typing import Any
 
 from lag_router._errors import InputError
 from lag_router._text import clip, without_thinking
-from lag_router._threads import within
+from lag_router._threads import awaited
 
 _MAX_PIECES = 20_000
 _CHARACTERS = 2000
@@ -73,9 +73,9 @@ def reply_to(llm: Any, instruction: str, examples: Sequence[tuple[str, str]], te
     elif hasattr(llm, "stream_chat"):
         reply = llm.chat(_for_llama_index(messages)).message.content
     else:
-        reply = within(None, llm, messages)
+        reply = awaited(llm(messages))
     if isinstance(reply, AsyncIterator):
-        reply = within(None, _joined, reply)
+        reply = awaited(_joined(reply))
     if isinstance(reply, Iterator):
         reply = "".join(filter(None, islice(reply, _MAX_PIECES)))
     if not isinstance(reply, str):

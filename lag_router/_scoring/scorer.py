@@ -91,6 +91,10 @@ class Scorer:
             timings_ms={name: value * 1000 for name, value in seconds.items()},
         )
 
+    @property
+    def _calls_out(self) -> bool:
+        return not self._chains.only_model
+
     def _model(self) -> Model:
         return load_model(self._folder)
 
