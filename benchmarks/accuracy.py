@@ -1,21 +1,26 @@
-"""How often Router(), as shipped, takes the labelled route on data that it was not fitted to."""
+"""How often each shipped model takes the labelled route on data that it was not fitted to."""
+
+from pathlib import Path
 
 from sklearn.metrics import confusion_matrix, f1_score
 
 from benchmarks.figures import Row, estimate, options, read_rows, share
-from lag_router import ROUTES, Router
+from lag_router import ROUTES, Config, Router
 
 SEARCHES = ("retrieve", "decompose")
 
 
 def main() -> None:
     folder = options(__doc__).parse_args().data / "test"
+    for preset in ("default", "fast"):
+        print(f"\nThe {preset} preset")
+        report(Router(Config.preset(preset)), folder)
 
+
+def report(router: Router, folder: Path) -> None:
     def routed(name: str) -> list[Row]:
         rows = [row for row in read_rows(folder / f"{name}.jsonl") if row["route"]]
-        decisions = Router().route_batch(
-            [r["text"] for r in rows], [r.get("history") for r in rows]
-        )
+        decisions = router.route_batch([r["text"] for r in rows], [r.get("history") for r in rows])
         return [
             row | {"chosen": d.route, "flags": d.flags}
             for row, d in zip(rows, decisions, strict=True)
@@ -25,13 +30,13 @@ def main() -> None:
     alone = [row for row in workplace if not row.get("history")]
     follow_ups = [row for row in routed("mtrag") if row.get("history")]
     figures = {
-        "workplace, macro-F1": macro_f1(alone),
+        "workplace, macro-F1": stated_f1(alone),
         "workplace, look-ups sent to direct": sent(alone, SEARCHES, ("direct",)),
         "workplace, clear messages sent to clarify": sent(alone, ROUTES[:3], ("clarify",)),
         "workplace with history, right": share(
             [row["chosen"] == row["route"] for row in workplace if row.get("history")]
         ),
-        "mintaka, macro-F1": macro_f1(routed("mintaka")),
+        "mintaka, macro-F1": stated_f1(routed("mintaka")),
         "hint3, look-ups sent to direct": sent(routed("hint3"), SEARCHES, ("direct",)),
         "hint3, look-ups sent to clarify": sent(routed("hint3"), SEARCHES, ("clarify",)),
         "mtrag, follow-ups not searched": sent(follow_ups, SEARCHES, ("direct", "clarify")),
@@ -49,7 +54,12 @@ def main() -> None:
     )
 
 
-def macro_f1(rows: list[Row]) -> str:
+def macro_f1(rows: list[Row]) -> float:
+    wanted, chosen = ([row[key] for row in rows] for key in ("route", "chosen"))
+    return f1_score(wanted, chosen, labels=sorted(set(wanted)), average="macro")
+
+
+def stated_f1(rows: list[Row]) -> str:
     wanted, chosen = ([ROUTES.index(row[key]) for row in rows] for key in ("route", "chosen"))
     classes = sorted(set(wanted))
     figure = estimate(

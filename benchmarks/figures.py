@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -37,3 +38,9 @@ def estimate(*columns: Sequence[Any], statistic: Callable[..., Any] = np.mean) -
         columns, statistic, n_resamples=1000, paired=True, method="percentile", rng=0
     ).confidence_interval
     return f"{statistic(*columns):.3f} ({low:.3f} to {high:.3f})"
+
+
+def timed(call: Callable[..., object], argument: object) -> float:
+    started = perf_counter()
+    call(argument)
+    return (perf_counter() - started) * 1000

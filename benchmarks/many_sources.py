@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from benchmarks.speed import timed
+from benchmarks.figures import timed
 from lag_router import Router, Source
 
 MESSAGE = "How often should the brew boiler be descaled?"

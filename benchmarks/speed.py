@@ -1,19 +1,16 @@
-"""Time and memory on one thread, beside embedding with all-MiniLM-L6-v2 as INT8 ONNX."""
+"""Time by length, batches, start-up and memory, beside all-MiniLM-L6-v2 as INT8 ONNX."""
 
-import os
 import subprocess
 import sys
 import tracemalloc
-from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 
-from benchmarks.figures import options, read_rows
-from lag_router import Router, heuristic_ambiguity, heuristic_depth
+from benchmarks.figures import options, read_rows, timed
+from benchmarks.peers import minilm_embedder, minilm_files
+from lag_router import Config, Router
 
-PEER = "Xenova/all-MiniLM-L6-v2"
 # Each prints its peak memory. getrusage would include that of the process which started it.
 _PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
 _OUR_START = "from lag_router import Router; Router().route('How do I descale it at home?')"
@@ -25,27 +22,30 @@ onnxruntime.InferenceSession(sys.argv[1], settings); tokenizers.Tokenizer.from_f
 
 
 def main() -> None:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     rows = read_rows(options(__doc__).parse_args().data / "test" / "workplace.jsonl")
     messages = [row["text"] for row in rows if not row.get("history")]
-    files = [
-        hf_hub_download(PEER, name) for name in ("onnx/model_quantized.onnx", "tokenizer.json")
-    ]
-    router = Router().load()
+    router, fast, peer = Router().load(), Router(Config.preset("fast")).load(), minilm_embedder()
 
-    print(f"{len(messages)} messages, 3 rounds; ms as median / p95")
-    for name, call in {
-        "lag-router": router.route,
-        "MiniLM, embedding only": peer_embedder(*files),
-        "both heuristics": lambda text: (heuristic_depth(text), heuristic_ambiguity(text)),
-    }.items():
-        median, p95 = np.percentile([timed(call, text) for text in messages * 3], [50, 95])
-        print(f"  {name:<26}{median:.2f} / {p95:.2f}")
-    print(f"  {'route_batch, mean':<26}{timed(router.route_batch, messages) / len(messages):.2f}")
+    print("Median ms on one thread: lag-router, the fast preset, MiniLM")
+    words = " ".join(messages).split()
+    for length in (10, 25, 75):
+        texts = [" ".join(words[start : start + length]) for start in range(0, 6000, 30)]
+        medians = (
+            np.median([timed(call, text) for text in texts])
+            for call in (router.route, fast.route, peer)
+        )
+        print(f"  {length} words: " + ", ".join(f"{median:.2f}" for median in medians))
+
+    def loop(texts: list[str]) -> list[object]:
+        return [router.route(text) for text in texts]
+
+    rounds = [[timed(call, messages) for call in (loop, router.route_batch)] for _ in range(9)]
+    looped, batched = len(messages) * 1000 / np.median(rounds, axis=0)
+    print(f"Messages a second: a loop {looped:.0f}, route_batch {batched:.0f}")
 
     print("From starting Python to ready, median of 5; peak resident memory")
     for name, code in {"lag-router": _OUR_START, "MiniLM": _PEER_START}.items():
-        seconds, megabytes = np.median([cold_start(code, files) for _ in range(5)], axis=0)
+        seconds, megabytes = np.median([cold_start(code, minilm_files()) for _ in range(5)], axis=0)
         print(f"  {name:<26}{seconds:.2f} s, {megabytes:.0f} MB")
 
     print("A growing message: median ms, and the peak that Python allocates")
@@ -58,34 +58,10 @@ def main() -> None:
         tracemalloc.stop()
 
 
-def timed(call: Callable[..., object], argument: object) -> float:
-    started = perf_counter()
-    call(argument)
-    return (perf_counter() - started) * 1000
-
-
 def cold_start(code: str, arguments: list[str]) -> tuple[float, float]:
     started = perf_counter()
     kilobytes = subprocess.check_output([sys.executable, "-c", f"{code}\n{_PEAK}", *arguments])
     return perf_counter() - started, int(kilobytes) * 1024 / 1e6
-
-
-def peer_embedder(model: str, tokenizer_file: str) -> Callable[[str], object]:
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, settings)
-    tokenizer = Tokenizer.from_file(tokenizer_file)
-    tokenizer.no_padding()  # the file pads to 128, which would be unfair to it
-
-    def embed(text: str) -> object:
-        ids = np.array([tokenizer.encode(text).ids])
-        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        return session.run(None, feed)[0].mean(axis=1)
-
-    return embed
 
 
 if __name__ == "__main__":

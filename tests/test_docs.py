@@ -18,8 +18,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+def blocks(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,13 @@ def test_a_pages_code_runs_and_its_own_assertions_hold(page):
     names = {"chat_model": Chat(), "retriever": Store(), "llm": Model(), "index": index}
     for block in blocks(page):
         exec(compile(block, page.name, "exec"), names)
+
+
+@pytest.mark.filterwarnings("ignore:With these settings")
+@pytest.mark.parametrize("block", [block for page in PAGES for block in blocks(page, "toml")])
+def test_a_pages_config_loads(block, tmp_path):
+    (tmp_path / "lag.toml").write_text(block, "utf-8")
+    assert Config.load(tmp_path / "lag.toml") != Config()
 
 
 def test_links_lead_somewhere():

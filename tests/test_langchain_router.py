@@ -70,7 +70,7 @@ def test_a_question_is_not_its_own_history():
 
 def test_images_count_as_referents_and_alone_are_asked_about():
     image = {"type": "image_url", "image_url": {"url": "data:,"}}
-    assert named().invoke(HumanMessage(["Is this covered?", image])) != "clarify"
+    assert named().invoke(HumanMessage(["Can you fix this?", image])) != "clarify"
     assert named().invoke(HumanMessage([image])) == "clarify"
 
 

@@ -3,6 +3,7 @@
 import json
 import uuid
 from contextlib import contextmanager
+from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
 import langsmith
@@ -16,6 +17,7 @@ from lag_router import LagRouterError, Pipeline, Router
 from lag_router.tuning import evaluate, halt_evaluator, read, route_evaluator
 from langchain_lag_router import LagChain
 from scripted import DECOMPOSE, MESSAGES, RETRIEVE, Script, Search, loopback
+from test_docs import ROOT, blocks
 
 ID, WHEN, KEY = str(uuid.UUID(int=1)), "2026-01-01T00:00:00Z", "lsv2_secret"
 EXAMPLES = [
@@ -125,3 +127,15 @@ def test_the_evaluators_score_a_target_in_langsmith(server, name):
         )
         scores = [{r.key: r.score for r in row["evaluation_results"]["results"]} for row in results]
     assert scores == [{"route": r, "halt": h} for r, h in zip(routes, halts, strict=True)]
+
+
+def test_the_manuals_example_runs(server, monkeypatch):
+    (block,) = blocks(ROOT / "docs" / "tuning.md", "py")
+    names = {"chain": LagChain(llm=Chat(), retriever=Store()), "dataset": [Example(**EXAMPLES[0])]}
+    with server() as url, langsmith.tracing_context(enabled=False):
+        client = langsmith.Client(api_url=url, auto_batch_tracing=False)
+        here = partial(langsmith.evaluate, client=client, upload_results=False)
+        monkeypatch.setattr(langsmith, "evaluate", here)
+        exec(block, names)
+        (row,) = names["results"]
+    assert [result.score for result in row["evaluation_results"]["results"]] == [1, 1]

@@ -105,7 +105,7 @@ async def test_the_users_selector_chooses_among_one_routes_tools(theirs, index):
 
 
 def test_a_query_with_an_image_has_its_referent():
-    query = QueryBundle("Is this covered?", image_path="photo.png")
+    query = QueryBundle("Can you fix this?", image_path="photo.png")
     assert LagSelector().select(tools("docs", "clarify"), query).ind == 0
 
 

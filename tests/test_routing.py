@@ -69,7 +69,7 @@ def test_other_languages_are_searched_and_flagged(router, text):
 
 
 def test_an_image_gives_this_its_referent(router):
-    text = {"type": "text", "text": "Is this covered?"}
+    text = {"type": "text", "text": "Can you fix this?"}
     assert router.route([text]).route == "clarify"
     assert router.route([text, {"type": "image_url", "image_url": {"url": "x"}}]).route != "clarify"
 
@@ -247,3 +247,20 @@ def test_a_complexity_read_back_recomputes_its_total():
 def test_a_callers_mistake_says_how_to_mend_it(router, mistake, says):
     with pytest.raises(LagRouterError, match=says):
         mistake(router)
+
+
+@pytest.mark.parametrize(
+    ("message", "reply"),
+    [
+        ("Who is the most famous Mercury?", "the Roman god"),
+        ("Can you fix it?", "the steam wand"),
+        ("Tell me about Jaguar", "Jaguar, the car maker"),
+    ],
+)
+def test_a_reply_that_settles_one_look_up_does_not_make_it_two(router, message, reply):
+    asked = [
+        {"role": "user", "content": message},
+        {"role": "assistant", "content": "Which one do you mean?"},
+    ]
+    decision = router.route(reply, asked)
+    assert (decision.route, decision.flags) == ("retrieve", ("clarified",))

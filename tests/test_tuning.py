@@ -12,13 +12,11 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from lag_router import ROUTES, Config, LagRouterError, Router, tuning
 from lag_router._config.fitted import FittedManifest, sha256
-from lag_router._manifest import PRESETS
 from lag_router._scoring.loading import forget
 from scripted import CLARIFY, DECOMPOSE, DIRECT, RETRIEVE
 from traffic import house_rules, own_messages
 
 HOUSE = house_rules()
-needs_fast = pytest.mark.skipif(not PRESETS["fast"].is_dir(), reason="the fast model is not built")
 
 
 def routes(router, rows):
@@ -101,7 +99,7 @@ def test_a_shadow_file_measures_our_agreement_and_gains_no_rows(tmp_path):
     assert len(file.read_text().splitlines()) == 2
 
 
-@pytest.mark.parametrize("preset", ["default", pytest.param("fast", marks=needs_fast)])
+@pytest.mark.parametrize("preset", ["default", "fast"])
 def test_a_budget_is_met_and_the_file_holds_the_same_settings(tmp_path, preset):
     rows, file = own_messages(200), tmp_path / "lag.toml"
     texts, router = [row["text"] for row in rows], Router(Config.preset(preset))
@@ -177,7 +175,6 @@ def test_a_few_labels_teach_a_products_own_routes(fitted, folder, router):
     assert sorted(file.suffix for file in folder.iterdir()) == [".json", ".json", ".jsonl", ".toml"]
 
 
-@needs_fast
 def test_a_folder_brings_its_presets_thresholds(tmp_path):
     tuning.fit(HOUSE[:30], tmp_path, router=Router(Config.preset("fast")))
     config = Config(model={"path": tmp_path})

@@ -1,9 +1,13 @@
 """Variations whose label is known, so that length and manners don't predict the route."""
 
 import random
+from collections import defaultdict
 from dataclasses import replace
 
+from lag_router._scoring.tokens import Tokenizer
 from training.data import Example
+from training.descent import Batch, batches
+from training.network import targets
 
 _OPENERS = (
     "Hi,", "Hello!", "hey", "Good morning.", "Hi there, quick question:", "Thanks! Also,",
@@ -29,7 +33,13 @@ _LOG_TASKS = (
 _FIRST_RARE_ID, _MASK_ID = 3000, 103
 
 
-def hide_rare(ids: list[int], rng: random.Random) -> list[int]:
+def noisy_batches(examples: list[Example], tokenizer: Tokenizer, rng: random.Random) -> list[Batch]:
+    encoded = (tokenizer.encode(vary(example, rng).text).ids for example in examples)
+    hidden = (_hide_rare(ids, rng) for ids in encoded)
+    return batches(list(zip(hidden, map(targets, examples), strict=True)), rng)
+
+
+def _hide_rare(ids: list[int], rng: random.Random) -> list[int]:
     """Mask a few rare words, so that the model learns a message's form rather than its topic."""
     return [_MASK_ID if id_ >= _FIRST_RARE_ID and rng.random() < 0.15 else id_ for id_ in ids]
 
@@ -49,16 +59,36 @@ def vary(example: Example, rng: random.Random) -> Example:
     return replace(example, text=text)
 
 
+def made_from(examples: list[Example], rng: random.Random) -> list[Example]:
+    return joined(examples, 300, rng) + _beside_logs(examples, 150, rng)
+
+
 def joined(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
     """Two single questions in one message need two look-ups."""
     singles = [text for text in _look_ups(examples) if text.endswith("?") and len(text) < 80]
-    return [
-        Example(rng.choice(_JOINERS).join(rng.sample(singles, 2)), "decompose", 2, ambiguous=False)
-        for _ in range(count)
-    ]
+    texts = (rng.choice(_JOINERS).join(rng.sample(singles, 2)) for _ in range(count))
+    return [Example(text, "decompose", 2, ambiguous=False, several_topics=True) for text in texts]
 
 
-def beside_logs(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
+def remixed(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
+    """Unlabelled text for the teacher to judge: one message's start, and another's end.
+
+    They meet at a word that both have, which keeps most of them grammatical.
+    """
+    endings = defaultdict(list)
+    messages = [example.text.split(" ") for example in examples if not example.foreign]
+    for words in messages:
+        for position, word in enumerate(words):
+            endings[word.lower()].append((words, position))
+    made = []
+    for words in rng.choices(messages, k=count):
+        cut = rng.randrange(len(words))
+        other, position = rng.choice(endings[words[cut].lower()])
+        made.append(Example(" ".join(words[:cut] + other[position:]), foreign=None))
+    return made
+
+
+def _beside_logs(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
     """A pasted log doesn't make a message self-contained. What is asked of it decides."""
     questions, made = _look_ups(examples), []
     for _ in range(count):

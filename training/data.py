@@ -4,7 +4,7 @@ import json
 import random
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,14 @@ VALIDATION_DOMAINS = {
     "museum collections",
     "pet supplies",
     "ride hailing",
+    "parking and toll payments",
+    "jewellery shop",
+    "elections and heads of state",
+    "dental practice",
+    "customs brokerage",
+    "phone repair",
+    "bus pass app",
+    "replies: gardening and travel",
     "language:ca",
     "language:da",
     "language:hr",
@@ -58,7 +66,8 @@ class Example:
     look_ups: int | None = None
     at_least: bool = False  # look_ups is only a lower bound
     ambiguous: bool | None = None
-    foreign: bool = False
+    foreign: bool | None = False
+    several_topics: bool | None = None
 
 
 def own_messages() -> tuple[list[Example], list[Example]]:
@@ -70,11 +79,12 @@ def own_messages() -> tuple[list[Example], list[Example]]:
     )
 
 
-def public_messages(folder: Path, rng: random.Random) -> list[Example]:
+def public_messages(folder: Path, rng: random.Random, times: int = 1) -> list[Example]:
+    """Take from each source up to its cap, or `times` that."""
     examples = []
     for source, cap in PUBLIC_CAPS.items():
         usable = [found for row in _read(folder / f"{source}.jsonl") for found in _public(row)]
-        examples += rng.sample(usable, min(cap, len(usable)))
+        examples += rng.sample(usable, min(cap * times, len(usable)))
     return examples
 
 
@@ -100,13 +110,17 @@ def _example(row: dict[str, Any]) -> Example:
     if row.get("lang", "en") != "en":
         return Example(row["text"], foreign=True)
     route = row["route"]
+    if "history" in row:  # its route holds only given that history, so it teaches depth alone
+        look_ups = _LOOK_UPS.get(route)
+        return Example(row["text"], None, look_ups, at_least=look_ups == 2)
     # An unclear message still has a depth, which decides its route once history settles it.
     settled = row.get("resolved", "retrieve" if row.get("why") == "senses" else None)
     look_ups = _LOOK_UPS.get(settled if route == "clarify" else route)
     hops = row.get("hops") or 0
     if route == "decompose" and hops >= 2:
         return Example(row["text"], route, hops, ambiguous=False)
-    return Example(row["text"], route, look_ups, look_ups == 2, route == "clarify")
+    example = Example(row["text"], route, look_ups, look_ups == 2, route == "clarify")
+    return example if route == "decompose" else replace(example, several_topics=False)
 
 
 def _read(path: Path) -> list[dict[str, Any]]:

@@ -40,8 +40,11 @@ def fit_settings(raw: Array, routes: Array) -> dict[str, dict[str, Any]]:
         )
 
     # The grid is coarse, because a fine one would fit the noise of a thousand messages.
-    tenths = np.arange(0.2, 0.85, 0.1)
-    grid = product(tenths, tenths, np.arange(0.3, 1.2, 0.025))
+    # In doubt, retrieve: neither `clarify` nor `direct` is taken against the odds.
+    likely, unlikely = (0.5, 0.6, 0.7, 0.8), (0.2, 0.3, 0.4, 0.5)
+    # Plain look-ups crowd together, and a τ right beside them would tip many on other traffic.
+    lowest = np.ceil(np.median(load[routes == RETRIEVE]) * 1.25 * 40) / 40
+    grid = product(likely, unlikely, np.arange(lowest, 1.2, 0.025))
     clarify_at, direct_below, tau = (round(float(value), 3) for value in max(grid, key=merit))
     return {
         "sigma": {
