@@ -13,7 +13,7 @@ from lag_router._reasoning.context import Context
 from lag_router._reasoning.envelope import Envelope
 from lag_router._reasoning.plan import gist, make_plan
 from lag_router._reasoning.plan_text import items_in
-from lag_router._reasoning.wording import DEFAULT_PROMPTS
+from lag_router._reasoning.wording import DEFAULT_PROMPTS, REFERENCE_ONLY
 from lag_router._routing.conversation import Conversation, Turn
 from lag_router._text import clip
 
@@ -96,6 +96,8 @@ class Prompts:
         facts = envelope.take(context.facts)
         if name == "answer" and (context.live or context.memory):
             facts = f"{facts} {envelope.take(_NOTES_COUNT, share=0.5)}"
+        elif name == "direct" and has_evidence:
+            facts = f"{facts} {envelope.take(REFERENCE_ONLY, share=0.5)}"
         system = envelope.take(_system_turns(conversation), share=0.5)
         text = envelope.extend(least, text, share=0.5 if has_evidence else 0.99)
         if found.sources:
