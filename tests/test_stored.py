@@ -1,0 +1,66 @@
+"""What users stored in version 1 of each format still opens. Never rewrite tests/data/stored."""
+
+import sqlite3
+import tomllib
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command
+
+from for_langchain import Chat
+from lag_router import Config, Decision, Router, tuning
+from scripted import CLARIFY, FINAL, Script
+from test_graph import assistant
+
+STORED = Path(__file__).parent / "data" / "stored"
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*lag-router calibrate")
+
+
+def leaves(table, *path):
+    for key, value in table.items():
+        yield from leaves(value, *path, key) if isinstance(value, dict) else [((*path, key), value)]
+
+
+@pytest.mark.parametrize("name", ["every_key.toml", "calibrated.toml"])
+def test_a_config_keeps_every_value(name):
+    written = dict(leaves(tomllib.loads((STORED / name).read_text("utf-8"))))
+    loaded = dict(leaves(Config.load(STORED / name).model_dump(mode="json", by_alias=True)))
+    assert {key: loaded.get(key) for key in written} == written
+
+
+def test_a_fitted_folder_keeps_its_rows_and_what_they_taught():
+    router = Router(Config.load(STORED / "fitted"))
+    assert len(list(tuning.read(STORED / "fitted"))) == 30
+    assert router.route("What is the price of the Atlas-7 nozzle?").route == "decompose"
+    assert router.route("How do I clean the Atlas-7 nozzle?").route == "retrieve"
+
+
+def test_a_shadow_file_is_read_with_its_history():
+    thanks, follow_up = tuning.read(STORED / "shadow.jsonl")
+    assert (thanks.text, thanks.route) == ("thanks!", "retrieve")
+    assert follow_up.history[0]["content"] == "What does the warranty cover?"
+
+
+@pytest.fixture
+def checkpoints():
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as connection:
+        connection.executescript((STORED / "graph.sql").read_text("utf-8"))
+        yield SqliteSaver(connection)
+
+
+def test_a_checkpointed_decision_is_read_back(checkpoints):
+    graph = assistant(Chat(), checkpoints, pauses=True)
+    reply = graph.get_state({"configurable": {"thread_id": "answered"}}).values["messages"][-1]
+    stored = reply.response_metadata["lag"]["decision"]
+    assert stored["route"] == "decompose"
+    assert stored.items() <= Decision.model_validate(stored).to_dict().items()
+
+
+def test_a_paused_graph_resumes_with_the_question_that_it_asked(checkpoints):
+    graph = assistant(Chat(script=Script(clarify="Another question?")), checkpoints, pauses=True)
+    state = graph.invoke(Command(resume="brew pressure"), {"configurable": {"thread_id": "paused"}})
+    texts = [message.text for message in state["messages"]]
+    assert texts == [CLARIFY, "What should I fix?", "brew pressure", FINAL]
