@@ -2,7 +2,9 @@
 
 import random
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from lag_router._scoring.tokens import Tokenizer
 from training.data import Example
@@ -33,6 +35,21 @@ _LOG_TASKS = (
 _FIRST_RARE_ID, _MASK_ID = 3000, 103
 
 
+class Plan(NamedTuple):
+    """What one stage of training reads."""
+
+    passes: int
+    public: int  # rows in each pass, so that their breadth isn't forgotten
+    remixed: int = 0
+
+
+def noisy_passes(
+    plan: Plan, own: list[Example], public: list[Example], tokenizer: Tokenizer, rng: random.Random
+) -> list[Batch]:
+    drawn = passes(plan, own, public, rng)
+    return [batch for examples in drawn for batch in noisy_batches(examples, tokenizer, rng)]
+
+
 def noisy_batches(examples: list[Example], tokenizer: Tokenizer, rng: random.Random) -> list[Batch]:
     encoded = (tokenizer.encode(vary(example, rng).text).ids for example in examples)
     hidden = (_hide_rare(ids, rng) for ids in encoded)
@@ -59,8 +76,13 @@ def vary(example: Example, rng: random.Random) -> Example:
     return replace(example, text=text)
 
 
-def made_from(examples: list[Example], rng: random.Random) -> list[Example]:
-    return joined(examples, 300, rng) + _beside_logs(examples, 150, rng)
+def passes(
+    plan: Plan, own: list[Example], public: list[Example], rng: random.Random
+) -> Iterator[list[Example]]:
+    """Each pass has all of the project's messages, and a fresh draw of the rest."""
+    for _ in range(plan.passes):
+        made = joined(own, 400, rng) + _beside_logs(own, 150, rng)
+        yield own + made + rng.sample(public, plan.public) + _remixed(own, plan.remixed, rng)
 
 
 def joined(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
@@ -70,7 +92,7 @@ def joined(examples: list[Example], count: int, rng: random.Random) -> list[Exam
     return [Example(text, "decompose", 2, ambiguous=False, several_topics=True) for text in texts]
 
 
-def remixed(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
+def _remixed(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
     """Unlabelled text for the teacher to judge: one message's start, and another's end.
 
     They meet at a word that both have, which keeps most of them grammatical.

@@ -14,8 +14,7 @@ from training.network import OUTPUTS, Output, targets
 from training.student import blend
 
 WIDTH, HIDDEN = 32, 96
-PASSES = 8
-PUBLIC, REMIXED = 8000, 12000  # new rows in each pass, beside the project's own
+PLAN = augment.Plan(passes=8, public=8000, remixed=12000)
 KEPT = 0.8  # the share of a message's n-grams that a step sees
 
 
@@ -47,9 +46,7 @@ def train(
 
     wanted: dict[Example, list[float]] = {}
     steps = []
-    for _ in range(PASSES):
-        made = augment.made_from(own, rng)
-        examples = own + made + rng.sample(public, PUBLIC) + augment.remixed(own, REMIXED, rng)
+    for examples in augment.passes(PLAN, own, public, rng):
         wanted |= _taught([example for example in examples if example not in wanted], encoder)
         rows = [(encode(augment.vary(row, rng).text), wanted[row]) for row in examples]
         steps += batches(rows, rng, size=128)

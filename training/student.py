@@ -11,10 +11,9 @@ from training import augment
 from training.data import Example
 from training.descent import Batch, all_logits, descend, mismatch
 from training.network import Network
-from training.teacher import REPLAYED
 
-PASSES, FINISHING_PASSES = 5, 2
-PUBLIC, REMIXED = 6000, 6000  # new rows in each pass, beside the project's own
+DISTILLING = augment.Plan(passes=4, public=7000, remixed=5000)
+FINISHING = augment.Plan(passes=1, public=4500)
 LABEL_SHARE = 0.5  # of a target, where there is a label; the rest is the teacher's
 VECTOR_WEIGHT = 4.0
 
@@ -27,11 +26,7 @@ def distil(
     tokenizer: Tokenizer,
     rng: random.Random,
 ) -> Network:
-    steps = []
-    for _ in range(PASSES):
-        made = augment.made_from(own, rng)
-        examples = own + made + rng.sample(public, PUBLIC) + augment.remixed(own, REMIXED, rng)
-        steps += augment.noisy_batches(examples, tokenizer, rng)
+    steps = augment.noisy_passes(DISTILLING, own, public, tokenizer, rng)
 
     def loss(batch: Batch) -> Tensor:
         with torch.no_grad():
@@ -53,10 +48,7 @@ def finish(
     rng: random.Random,
 ) -> Network:
     """A short stage on the labels alone, which is also the cheap way to take in new messages."""
-    steps = []
-    for _ in range(FINISHING_PASSES):
-        examples = own + augment.made_from(own, rng) + rng.sample(public, REPLAYED)
-        steps += augment.noisy_batches(examples, tokenizer, rng)
+    steps = augment.noisy_passes(FINISHING, own, public, tokenizer, rng)
     descend(student.train(), steps, lambda batch: mismatch(student(batch.rows), batch.wanted), 7e-5)
     return student.eval()
 

@@ -11,8 +11,7 @@ from training.descent import Batch, descend, mismatch
 from training.network import Network
 from training.prune import LAYERS
 
-PASSES = 3
-REPLAYED = 3500  # public rows mixed into each pass, so that the first stage isn't forgotten
+SPECIALISING = augment.Plan(passes=3, public=4500)
 
 
 def broaden(public: list[Example], tokenizer: Tokenizer, rng: random.Random) -> Network:
@@ -27,11 +26,7 @@ def specialise(
     tokenizer: Tokenizer,
     rng: random.Random,
 ) -> Network:
-    steps = []
-    for _ in range(PASSES):
-        made = augment.made_from(own, rng)
-        steps += augment.noisy_batches(own + made + rng.sample(public, REPLAYED), tokenizer, rng)
-    return _tune(network, steps, rng)
+    return _tune(network, augment.noisy_passes(SPECIALISING, own, public, tokenizer, rng), rng)
 
 
 def _tune(network: Network, steps: list[Batch], rng: random.Random) -> Network:
