@@ -1,24 +1,18 @@
 """How closely `calibrate` meets a budget for decompose, on unseen rows of the same traffic."""
 
 import random
-import warnings
 
 import numpy as np
 
-from benchmarks.figures import options, read_rows
-from benchmarks.traffic import encoding_once
-from lag_router import Config, Router, tuning
+from benchmarks.figures import read_rows
+from benchmarks.traffic import set_up
+from lag_router import Router, tuning
 
 _UNSEEN = 5000
 
 
 def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("--preset", default="default")
-    parser.add_argument("--seeds", type=int, default=10)
-    given = parser.parse_args()
-    warnings.simplefilter("ignore")
-    router = encoding_once(Router(Config.preset(given.preset)))
+    given, router = set_up(__doc__)
     files = [*sorted((given.data / "test").glob("*.jsonl")), given.data / "outcomes" / "test.jsonl"]
     texts = [row["text"] for file in files for row in read_rows(file) if not row.get("history")]
 

@@ -2,28 +2,22 @@
 
 import random
 import tempfile
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import f1_score
 
-from benchmarks.figures import Row, options, read_rows
-from benchmarks.traffic import SETS, encoding_once
-from lag_router import Config, Router, tuning
+from benchmarks.figures import Row, read_rows
+from benchmarks.traffic import SETS, set_up
+from lag_router import Router, tuning
 
 COUNTS = (20, 50, 100, 150, 200)
 _LEAST_LEFT = 50
 
 
 def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("--preset", default="default")
-    parser.add_argument("--seeds", type=int, default=10)
-    given = parser.parse_args()
-    warnings.simplefilter("ignore")
-    shipped = encoding_once(Router(Config.preset(given.preset)))
+    given, shipped = set_up(__doc__)
 
     print(f"Means of {given.seeds} seeds, ± their standard deviation")
     print("| Data | Labels | Errors before | After | Cut | Worst seed | Macro-F1 before | After |")

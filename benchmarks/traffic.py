@@ -1,14 +1,26 @@
 """What the tuning benchmarks share."""
 
+import argparse
+import warnings
 from collections.abc import Sequence
 
-from lag_router import Router
+from benchmarks.figures import options
+from lag_router import Config, Router
 from lag_router._scoring.model import Reading
 
 SETS = ("mintaka", "benchmark_qed", "lihua_world")
 
 
-def encoding_once(router: Router) -> Router:
+def set_up(description: str | None) -> tuple[argparse.Namespace, Router]:
+    parser = options(description)
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--seeds", type=int, default=10)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore")
+    return given, _encoding_once(Router(Config.preset(given.preset)))
+
+
+def _encoding_once(router: Router) -> Router:
     """Have its model remember each text, since every seed reads the same ones again."""
     model = router.scorer._model()
     read, known = model.read, {}

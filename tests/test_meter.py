@@ -88,7 +88,7 @@ def test_the_page_decides_as_python_does(page, router, text):
             assert trace[key] == expected[key]
         for signal, tolerance in INT8_TOLERANCE.items():
             assert trace["raw"][signal] == pytest.approx(expected["raw"][signal], abs=tolerance)
-        weighed = router.config.weigh(Signals(**trace["raw"])).model_dump()
+        weighed = router.config._weigh(Signals(**trace["raw"])).model_dump()
         assert trace["complexity"] == pytest.approx(weighed)
         if ours["route"] != python.route and "unknown_language" not in python.flags:
             # Rounding may tip a message that sits on a threshold, but the policy may not differ.

@@ -72,7 +72,7 @@ def test_heuristic_depth_tells_a_bridge_from_a_look_up():
 
 def test_a_trace_explains_the_score(router):
     trace = router.scorer.trace(DECOMPOSE)
-    assert trace.complexity == router.scorer.score(DECOMPOSE) == router.config.weigh(trace.raw)
+    assert trace.complexity == router.scorer.score(DECOMPOSE) == router.config._weigh(trace.raw)
     assert trace.tokens[:2] == ("who", "founded")
     assert ("relative_clause", "that") in trace.cues
     assert trace.to_dict()["sigma"]["depth"]["type"] == "MinMax"

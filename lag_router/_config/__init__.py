@@ -72,10 +72,10 @@ class Config(sections.Section):
         except ConfigError as error:
             raise ConfigError(f"{error} Read from: {', '.join(layers) or 'arguments'}.") from None
 
-        warn_if_unsuited(config.model, config.weigh, config.schedule(0))
+        warn_if_unsuited(config.model, config._weigh, config.schedule(0))
         return config
 
-    def weigh(self, raw: Signals) -> Complexity:
+    def _weigh(self, raw: Signals) -> Complexity:
         """CL(q) = w_s·σ(scope) + w_d·σ(depth) + w_a·σ(ambiguity)."""
         return Complexity(
             scope=self.weights.scope * self.sigma.scope(raw.scope),

@@ -52,7 +52,7 @@ def steered(
     if conversation.has_referent:
         raw = Signals(raw.scope, raw.depth, ambiguity=0.0)
     if not config.rules and hints is NO_HINTS:
-        return raw, config.weigh(raw)
+        return raw, config._weigh(raw)
 
     added = [rule.add for rule in config.rules.values() if rule.add and rule.is_in(text)]
     if (hints.sources or 0) >= effects.many_sources and not hints.filtered:
@@ -64,5 +64,5 @@ def steered(
         return max(value + sum(getattr(each, signal) for each in added), 0.0)
 
     raw = Signals(raw.scope, plus("depth", raw.depth), plus("ambiguity", raw.ambiguity))
-    complexity = config.weigh(raw)
+    complexity = config._weigh(raw)
     return raw, complexity.model_copy(update={"scope": plus("scope", complexity.scope)})

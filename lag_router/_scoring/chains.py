@@ -96,7 +96,7 @@ class Chains:
             slow = []
             for draft in drafts:
                 if links[0].position:
-                    draft.open |= config._doubts(raw := draft.raw, config.weigh(raw).total)
+                    draft.open |= config._doubts(raw := draft.raw, config._weigh(raw).total)
                 for link in (link for link in links if link.signal in draft.open):
                     if link.provider in _HEURISTICS.values():
                         ask(draft, link)

@@ -50,7 +50,6 @@ class Model:
         import onnxruntime
 
         manifest = Manifest.read(folder)
-        self.digest = manifest.sha256.get("model.onnx", "")
         self.tokenizer = (
             Tokenizer(manifest.verified(folder / "tokenizer.json").decode())
             if "tokenizer.json" in manifest.sha256

@@ -28,21 +28,25 @@ class NGrams:
     def encode(self, text: str) -> Tokens:
         text = clip(text, _MAX_CHARACTERS)
         # Python's own hash differs from one process to the next. Zero is training's padding.
-        ids = [crc32(piece.encode()) % (BUCKETS - 1) + 1 for piece in self.pieces(text)]
+        ids = [crc32(piece.encode()) % (BUCKETS - 1) + 1 for piece in _pieces(text)]
         return Tokens(ids, len(text) >= _MAX_CHARACTERS)
 
     def pieces(self, text: str) -> tuple[str, ...]:
-        text = clip(text, _MAX_CHARACTERS).rstrip("?!. ")
-        words = _WORD.findall(_NUMBER.sub("0", text.lower()))
-        cues = Counter(cue.kind for cue in find_cues(text))
-        blanked = [word if word in _GRAMMAR else "_" for word in words]
-        frame = ["<start>", *(word for word, _ in groupby(blanked)), "<end>"]
-        return (
-            f"<length {len(words).bit_length()}>",
-            f"<grammar {sum(map(str.isalpha, blanked)).bit_length()} of {len(words).bit_length()}>",
-            *map("|".join, zip(frame, frame[1:], frame[2:], strict=False)),
-            *words,
-            *map(" ".join, pairwise(["<start>", *words, "<end>"])),
-            *(f"-{word[-3:]}" for word in words if len(word) > 4),
-            *(f"<{kind} {min(count, 3)}>" for kind, count in cues.items()),
-        )
+        return _pieces(clip(text, _MAX_CHARACTERS))
+
+
+def _pieces(clipped: str) -> tuple[str, ...]:
+    text = clipped.rstrip("?!. ")
+    words = _WORD.findall(_NUMBER.sub("0", text.lower()))
+    cues = Counter(cue.kind for cue in find_cues(text))
+    blanked = [word if word in _GRAMMAR else "_" for word in words]
+    frame = ["<start>", *(word for word, _ in groupby(blanked)), "<end>"]
+    return (
+        f"<length {len(words).bit_length()}>",
+        f"<grammar {sum(map(str.isalpha, blanked)).bit_length()} of {len(words).bit_length()}>",
+        *map("|".join, zip(frame, frame[1:], frame[2:], strict=False)),
+        *words,
+        *map(" ".join, pairwise(["<start>", *words, "<end>"])),
+        *(f"-{word[-3:]}" for word in words if len(word) > 4),
+        *(f"<{kind} {min(count, 3)}>" for kind, count in cues.items()),
+    )

@@ -71,7 +71,7 @@ class Scorer:
 
     def score_batch(self, messages: Iterable[str]) -> list[Complexity]:
         measured = self._measure(as_list(messages, "messages"))
-        return [self._config.weigh(raw) for raw, _ in measured]
+        return [self._config._weigh(raw) for raw, _ in measured]
 
     def trace(self, message: str) -> Trace:
         tokenizer = self._model().tokenizer
@@ -84,7 +84,7 @@ class Scorer:
         return Trace(
             raw=raw,
             sigma=self._config.sigma,
-            complexity=self._config.weigh(raw),
+            complexity=self._config._weigh(raw),
             flags=flags,
             tokens=tokenizer.pieces(seen),
             cues=cues,

@@ -51,7 +51,7 @@ class Sample(NamedTuple):
         return Sample(*(column[list(positions)] for column in self))
 
     def loads(self, config: Config) -> Array:
-        return np.array([config.weigh(Signals(*raw)).total for raw in self.raw.tolist()])
+        return np.array([config._weigh(Signals(*raw)).total for raw in self.raw.tolist()])
 
     def routes(self, loads: Array, limits: Mapping[str, float], disabled: Sequence[str]) -> Array:
         """The policy's last lines, for all rows at once. The real one judges the result."""
@@ -132,7 +132,7 @@ def _limits(sample: Sample, weighed: Config, aim: Aim) -> dict[str, float]:
     has_labels = (sample.wanted >= 0).any()
     if "decompose" in aim.budget and not has_labels:
         # With no labels to say otherwise, the budget is spent, though never on a plain look-up.
-        plain = 0.0 if aim.replaced else weighed.weigh(aim.one_look_up).total
+        plain = 0.0 if aim.replaced else weighed._weigh(aim.one_look_up).total
         limits["decompose"] = round(plain + 0.001, 4)
     else:  # the load has a new scale, so start from the τ that changes the fewest routes
         old = sample.routes(sample.loads(aim.start), limits, routing.disabled)
