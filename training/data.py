@@ -14,30 +14,7 @@ MESSAGES = Path(__file__).parent / "messages"
 CASES = Path(__file__).parents[1] / "tests" / "data" / "cases.jsonl"
 
 # Whole domains are held back, so that thresholds are set on traffic that the model has not seen.
-VALIDATION_DOMAINS = {
-    "telecom customer support",
-    "databases and data pipelines",
-    "procurement",
-    "property management",
-    "sport",
-    "parcel delivery",
-    "network equipment",
-    "charity grants",
-    "museum collections",
-    "pet supplies",
-    "ride hailing",
-    "parking and toll payments",
-    "jewellery shop",
-    "elections and heads of state",
-    "dental practice",
-    "customs brokerage",
-    "phone repair",
-    "bus pass app",
-    "replies: gardening and travel",
-    "language:ca",
-    "language:da",
-    "language:hr",
-}
+VALIDATION_DOMAINS = set((MESSAGES / "held_back.txt").read_text("utf-8").splitlines())
 
 # Rows taken from each public source. A source has one style and mostly one route, so none may
 # dominate. ambignq and in3 are left out: their "ambiguous" is a far lower bar than ours.

@@ -12,7 +12,7 @@ from training.data import Example
 from training.descent import Batch, all_logits, descend, mismatch
 from training.network import Network
 
-DISTILLING = augment.Plan(passes=4, public=7000, remixed=5000)
+DISTILLING = augment.Plan(passes=5, public=7000, remixed=5000)
 FINISHING = augment.Plan(passes=1, public=4500)
 LABEL_SHARE = 0.5  # of a target, where there is a label; the rest is the teacher's
 VECTOR_WEIGHT = 4.0
