@@ -3,6 +3,7 @@
 import re
 
 GAP = "\n…\n"
+MAX_CHARACTERS = 8000  # of a message, as a router and its providers read it
 _VISIBLE = re.compile(r"\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRIDE = 4096

@@ -136,6 +136,11 @@ def test_a_bad_setting_is_named(settings, says):
         Config(**settings)
 
 
+def test_a_variable_s_choice_may_be_in_any_case(monkeypatch):
+    monkeypatch.setenv("LAG_ROUTER_ROLLOUT__STATE", "OFF")
+    assert Config.load().rollout.state == "off"
+
+
 def test_a_misspelt_variable_is_named(monkeypatch):
     monkeypatch.setenv("LAG_ROUTER_HALTING_T_MAX", "3")
     with pytest.raises(LagRouterError, match="LAG_ROUTER_HALTING_T_MAX"):

@@ -115,6 +115,24 @@ def test_cutting_a_long_message_leaves_no_half_of_a_secret(redact):
     assert not re.search("ann|@|test", "".join(seen))
 
 
+def test_a_small_budget_s_cut_leaves_none_either():
+    seen = []
+    parts = {"redact": lambda text: text.replace(SECRET, "[email]")}
+    modes = {"think": {"budget": {"message": 300}}}
+    router = scored(depth=lambda text: seen.append(text) or 1, parts=parts, modes=modes)
+    for shift in range(16):
+        message = "/think " + "x" * shift + f" {SECRET}" * 99
+        Pipeline(llm=Script(), retriever=Search(), router=router).gather(message)
+    assert seen
+    assert not re.search("ann|@|test", "".join(seen))
+
+
+def test_a_user_s_own_ellipsis_is_not_taken_for_a_cut():
+    seen, message = [], f"{'A line of the log. ' * 50}\n…\nWhat does the runbook say?"
+    scored(depth=lambda text: seen.append(text) or 1, parts={"redact": str}).route(message)
+    assert seen == [message]
+
+
 def test_off_is_always_one_route():
     router = scored(depth=choke, rollout={"state": "off", "route": "decompose"})
     decisions = router.route_batch(MESSAGES.values())

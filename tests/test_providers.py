@@ -256,6 +256,43 @@ def test_the_arbiter_is_asked_in_the_grey_zone_only(signals, asked):
     assert decision.route == "direct" or not asked
 
 
+@pytest.mark.parametrize(
+    ("signal", "value", "other_side"),
+    [("depth", 0.31, "direct"), ("depth", 1.59, "decompose"), ("ambiguity", 0.79, "clarify")],
+)
+@pytest.mark.parametrize("is_off", [False, True])
+def test_a_route_that_is_switched_off_makes_no_close_call(signal, value, other_side, is_off):
+    arbiter, second = Counted("retrieve"), Counted(value)
+    router = scored(
+        **{signal: [Counted(value), second]},
+        routing={"disabled": [other_side] * is_off},
+        parts={"arbiter": arbiter},
+    )
+    assert router.route("A message").route == "retrieve"
+    assert len(arbiter.seen) == len(second.seen) == (not is_off)
+
+
+@pytest.mark.parametrize(
+    ("signals", "message", "asked"),
+    [({"depth": 0.3}, "yes please", "Shall I look it up?"), ({"ambiguity": 0.8}, "Left", "Which?")],
+)
+def test_nor_does_a_route_that_the_conversation_rules_out(signals, message, asked):
+    arbiter = Counted("retrieve")
+    decision = scored(**signals, parts={"arbiter": arbiter}).route(message, turns("Pump?", asked))
+    assert (decision.route, arbiter.seen) == ("retrieve", [])
+
+
+@pytest.mark.parametrize("part", ["arbiter", "selector"])
+def test_a_batch_waits_once_for_an_arbiter_or_a_selector_that_hangs(part):
+    with released() as release:
+        calls = []
+        parts = {part: lambda *given: calls.append(given) or release.wait(), "sources": SOURCES}
+        router = scored(depth=1.55, providers={"timeout": 0.3}, parts=parts)
+        for decision in router.route_batch(["One", "Two", "Three"]):
+            assert f"{part}_failed" in decision.flags
+        assert len(calls) == 1
+
+
 @pytest.mark.parametrize("reply", [OSError(), "", "Paris", "direct or clarify", "not direct", 7])
 def test_an_arbiter_s_error_or_unreadable_reply_means_retrieve_and_a_warning(reply, caplog):
     decision = scored(depth=0.25, parts={"arbiter": Counted(reply)}).route("A message")

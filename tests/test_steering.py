@@ -46,6 +46,8 @@ def test_the_config_maps_a_tier_to_a_model_tools_and_context():
     router = router_with(tiers={"trivial": {"model": "tiny", "tools": False}})
     settings = router.settings_for(router.route(DIRECT))
     assert (settings.model, settings.tools, settings.context) == ("tiny", False, "minimal")
+    with pytest.raises(LagRouterError, match="takes a Decision, not dict"):
+        router.settings_for(router.route(DIRECT).to_dict())
 
 
 @pytest.mark.parametrize("message", [RETRIEVE, DECOMPOSE, CLARIFY])

@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError
 
 from lag_router._config import operations, problems, sections, sources, steering
-from lag_router._config.choice import SourceChoice
 from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
+from lag_router._config.spelling import respelt
 from lag_router._errors import ConfigError, InputError
-from lag_router._types import Complexity, Signals
+from lag_router._types import Complexity, Route, Signals
 
 
 class Config(sections.Section):
@@ -22,7 +22,7 @@ class Config(sections.Section):
     weights: sections.Weights
     schedule: sections.Schedule
     routing: sections.Routing
-    sources: SourceChoice = SourceChoice()
+    sources: sections.SourceChoice = sections.SourceChoice()
     halting: sections.Halting = sections.Halting()
     reasoning: sections.Reasoning = sections.Reasoning()
     budget: sections.Budget = sections.Budget()
@@ -63,7 +63,8 @@ class Config(sections.Section):
         if not isinstance(path, str | os.PathLike | None):
             raise ConfigError(f"Config.load takes a file's path, not {type(path).__name__}.")
         layers = {} if path is None else {str(path): sources.from_file(Path(path))}
-        layers.update(sources.from_environment(cls.model_fields.keys() - {"version"}))
+        for name, setting in sources.from_environment(cls.model_fields.keys() - {"version"}):
+            layers[name] = respelt(setting, cls)
         settings: sources.Settings = {}
         for layer in (*layers.values(), overrides):
             settings = sources.merge(settings, layer)
@@ -83,15 +84,16 @@ class Config(sections.Section):
             ambiguity=self.weights.ambiguity * self.sigma.ambiguity(raw.ambiguity),
         )
 
-    def _doubts(self, raw: Signals, load: float) -> set[str]:
-        """The signals that stand so near a threshold that another opinion could tip the route."""
-        doubts = {"scope", "depth"} if abs(load - self.schedule(0)) < self.grey.decompose else set()
-        direct_below = self.routing.direct_below
-        if direct_below and abs(raw.depth - direct_below) < self.grey.direct:
-            doubts.add("depth")
-        if abs(raw.ambiguity - self.routing.clarify_at) < self.grey.clarify:
-            doubts.add("ambiguity")
-        return doubts
+    def _close_calls(self, raw: Signals, load: float) -> set[Route]:
+        """The routes whose threshold is so near that another opinion could tip it."""
+        limits, grey = self.routing, self.grey
+        is_near: dict[Route, bool] = {
+            "clarify": abs(raw.ambiguity - limits.clarify_at) < grey.clarify,
+            "direct": limits.direct_below > 0
+            and abs(raw.depth - limits.direct_below) < grey.direct,
+            "decompose": abs(load - self.schedule(0)) < grey.decompose,
+        }
+        return {route for route, near in is_near.items() if near and route not in limits.disabled}
 
     def _in_mode(self, mode: str) -> "Config":
         """These settings, under the mode's own and then the user's for it."""
@@ -107,6 +109,10 @@ class Config(sections.Section):
             off = [*self.routing.disabled, *listed] if isinstance(listed, list | tuple) else listed
             settings["routing"] = {**routing, "mode": mode, "disabled": off}
         return Config(**settings)
+
+    def _in_every_mode(self) -> list["Config"]:
+        """These settings, and what each of the user's overlays makes of them."""
+        return [self, *map(self._in_mode, self.modes)]
 
     def _mode_names(self) -> list[str]:
         return list(steering.MODES | self.modes)

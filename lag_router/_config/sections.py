@@ -117,6 +117,14 @@ class Routing(Section):
     search_in: SearchIn = "smart"
 
 
+class SourceChoice(Section):
+    """benchmarks/sources fitted these numbers, with MiniLM."""
+
+    margin: Share = 0.04
+    off_topic_below: Annotated[Number, Field(ge=-1, le=1)] = 0.1
+    off_topic: str = "retrieve"  # or "direct", "refuse", or a source's name
+
+
 class Halting(Section):
     gamma: Share = 0.9
     t_max: Count = 5

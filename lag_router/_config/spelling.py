@@ -1,4 +1,4 @@
-"""A file's keys and choices in any letter case. Names that the user made up keep theirs."""
+"""Keys and choices in any letter case. Names that the user made up keep theirs."""
 
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args, get_origin

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.sources import Source
-from lag_router._scoring.gateway import Gateway
+from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._scoring.llm import UnreadableReplyError, check_llm, reply_to
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
@@ -40,7 +40,7 @@ class Arbiter:
         self._llm, self._gateway, self._timeout = llm, gateway, timeout
 
     def __call__(
-        self, conversation: Conversation, sources: Sequence[Source], text: str
+        self, conversation: Conversation, sources: Sequence[Source], timed_out: TimedOut, text: str
     ) -> Route | None:
         """None where it fails."""
         gateway, asked = self._gateway, self._question(conversation, text)
@@ -53,14 +53,15 @@ class Arbiter:
             return _route_in(reply_to(self._llm, instruction, _EXAMPLES, asked))
 
         key = instruction + asked
+        known: Route | None = gateway.recall("arbiter", key)
+        if known:
+            return known
         try:
-            known: Route | None = gateway.recall("arbiter", key)
-            return known or gateway.keep(
-                "arbiter", key, gateway.call("arbiter", self._timeout, work)
-            )
+            route = gateway.call("arbiter", self._timeout, work, timed_out)
         except Exception as error:
             log_fallback("The arbiter", error, "the message goes to retrieve")
             return None
+        return gateway.keep("arbiter", key, route)
 
     def _question(self, conversation: Conversation, text: str) -> str | None:
         turns = [t for t in conversation.history if t.role in ("user", "assistant")][-_TURNS:]
@@ -81,5 +82,5 @@ def _route_in(reply: str) -> Route:
     named = set(_ROUTE.findall(reply))
     first = re.match(rf"({_ROUTE.pattern})[*`\"']*\s*(?:[.:\n]|$)", reply)
     if first or (len(named) == 1 and len(reply) < 100 and not _NEGATION.search(reply)):
-        return ROUTES[ROUTES.index(first[1] if first else named.pop())]
+        return cast("Route", first[1] if first else named.pop())
     raise UnreadableReplyError("The arbiter's reply names no one route.")

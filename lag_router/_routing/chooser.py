@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from lag_router._config import Config
@@ -12,7 +13,7 @@ from lag_router._routing.meaning import Meaning
 from lag_router._routing.sources import Source, checked
 from lag_router._routing.steering import tier_of
 from lag_router._scoring.embeddings import as_embedder
-from lag_router._scoring.gateway import Gateway
+from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
 from lag_router._threads import awaited
@@ -65,7 +66,7 @@ class Chooser:
         self._allowed = dict.fromkeys(SEARCHING, frozenset(self.names.values()))
         if not self.sources:
             return
-        for settings in (config, *map(config._in_mode, config.modes)):
+        for settings in config._in_every_mode():
             if settings.sources.off_topic not in (*_OFF_TOPIC_ACTIONS, *self.names):
                 raise ConfigError(
                     f"sources.off_topic should be {', '.join(_OFF_TOPIC_ACTIONS)} or a source's "
@@ -102,19 +103,22 @@ class Chooser:
         wordings = [_wordings(message) for message in messages]
         matches = self._similarity.match(wordings, config.providers.timeout)
         decisions = []
+        timed_out: TimedOut = set()
         for message, texts, match in zip(messages, wordings, matches, strict=True):
             judged = match if message.may_be_off_topic else match._replace(nearness=math.inf)
-            choice = self._choose(texts[-1], judged, message.decision.route, config)
+            choice = self._choose(texts[-1], judged, message.decision.route, config, timed_out)
             decisions.append(_placed(message, choice, config))
         return decisions
 
     def for_step(self, question: str, config: Config) -> Choice:
         """A step is never refused: the message that it serves was on topic."""
         (match,) = self._similarity.match([[question]], config.providers.timeout)
-        choice = self._choose(question, match, "retrieve", config)
+        choice = self._choose(question, match, "retrieve", config, set())
         return Choice(choice.sources, tuple(f for f in choice.flags if f != "off_topic"))
 
-    def _choose(self, question: str, match: "Match", route: Route, config: Config) -> Choice:
+    def _choose(
+        self, question: str, match: "Match", route: Route, config: Config, timed_out: TimedOut
+    ) -> Choice:
         settings, allowed, flags = config.sources, self._allowed[route], match.flags
         if match.nearness < settings.off_topic_below:
             flags = (*flags, "off_topic")
@@ -135,8 +139,10 @@ class Chooser:
         goes_nowhere = "off_topic" in flags and settings.off_topic in ("direct", "refuse")
         if len(rivals) == 1 or self.selector is None or goes_nowhere:
             return Choice(names, flags)
+        timeout = config.providers.timeout
+        select = partial(self._select, self.selector, question, rivals, timeout)
         try:
-            selected = self._select(self.selector, question, rivals, config.providers.timeout)
+            selected = self._gateway.call("selector", timeout, select, timed_out)
         except Exception as error:
             raise_if_control_flow(error)
             log_fallback("The selector", error, "the best two sources are searched")
@@ -146,15 +152,12 @@ class Chooser:
     def _select(
         self, selector: Selector, question: str, rivals: list[Source], timeout: float
     ) -> tuple[str, ...]:
-        def work() -> tuple[str, ...]:
-            said = awaited(selector(question, rivals), timeout)
-            listed = [said] if isinstance(said, str | Source) else said
-            names = tuple(dict.fromkeys(s.name if isinstance(s, Source) else s for s in listed))
-            if not names or any(self.names.get(n) not in self._allowed["retrieve"] for n in names):
-                raise ValueError("The selector should return a source's name, or a list of them.")
-            return names
-
-        return self._gateway.call("selector", timeout, work)
+        said = awaited(selector(question, rivals), timeout)
+        listed = [said] if isinstance(said, str | Source) else said
+        names = tuple(dict.fromkeys(s.name if isinstance(s, Source) else s for s in listed))
+        if not names or any(self.names.get(n) not in self._allowed["retrieve"] for n in names):
+            raise ValueError("The selector should return a source's name, or a list of them.")
+        return names
 
 
 def _wordings(message: Routed) -> list[str]:

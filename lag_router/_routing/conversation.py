@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 from lag_router._errors import InputError, as_list
 from lag_router._routing import asking, small_talk
 from lag_router._routing.hints import NO_HINTS, GivenHints, Hints, read_hints
-from lag_router._text import clip
+from lag_router._text import MAX_CHARACTERS, clip
 from lag_router._types import Content, History
 
-MAX_CHARACTERS = 8000
 MAX_TURNS = 40
 
 _ROLES = {

@@ -1,6 +1,6 @@
 """What goes around the policy: the rollout, the mode, the sources and the report."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from time import perf_counter
@@ -16,7 +16,7 @@ from lag_router._routing.policy import Arbitrate, decide, fall_back, unscored
 from lag_router._routing.shadow import Shadow
 from lag_router._routing.small_talk import asks_for_a_tool
 from lag_router._routing.steering import mode_of, search_in
-from lag_router._scoring.gateway import Gateway
+from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._scoring.scorer import Measurement, Scorer
 from lag_router._types import SEARCHING, Decision, Route
 
@@ -33,7 +33,7 @@ class Decider:
     shadow: Shadow | None = None
     unserved: Mapping[Route, str] = field(default_factory=dict)  # why a route has no target
     known: dict[str, Measurement] = field(default_factory=dict)  # scored ahead, as a batch
-    hung: frozenset[Any] = frozenset()  # the providers that timed out in that batch
+    timed_out: frozenset[Hashable] = frozenset()  # in that batch
     modes: dict[str, Config] = field(default_factory=dict)
 
     @property
@@ -54,19 +54,19 @@ class Decider:
         texts = list({c.text: None for c in conversations if c.text and not c.is_small_talk})
         if not texts or not self._is_on:
             return self
-        hung: set[Any] = set()
-        known = dict(zip(texts, self.scorer._measure(texts, hung), strict=True))
-        return replace(self, known=known, hung=frozenset(hung))
+        timed_out = set(self.timed_out)
+        known = dict(zip(texts, self.scorer._measure(texts, timed_out), strict=True))
+        return replace(self, known=known, timed_out=frozenset(timed_out))
 
     def decide(
         self, conversations: Sequence[Conversation], force: Route | None, *, explain: bool = False
     ) -> list[Routed]:
         """With `explain`, each also says what to search for, even where the route was forced."""
         if not (self.gateway.reports and conversations):
-            return self._decide(conversations, force, explain)
+            return self._decide(conversations, force, explain, set())
         monitor, started = self.gateway.monitor, perf_counter()
         with monitor.span("decide") as attributes:
-            routed = self._decide(conversations, force, explain)
+            routed = self._decide(conversations, force, explain, set())
             attributes |= _described(routed[0].decision) if len(routed) == 1 else {}
             attributes["messages"] = len(routed)
         seconds = (perf_counter() - started) / len(routed)
@@ -77,15 +77,22 @@ class Decider:
         return routed
 
     def _decide(
-        self, conversations: Sequence[Conversation], force: Route | None, explain: bool
+        self,
+        conversations: Sequence[Conversation],
+        force: Route | None,
+        explain: bool,
+        timed_out: TimedOut,
     ) -> list[Routed]:
         decider = self.primed(conversations) if len(conversations) > 1 and not force else self
-        routed = [decider._route(each, force, explain) for each in conversations]
+        timed_out |= decider.timed_out
+        routed = [decider._route(each, force, explain, timed_out) for each in conversations]
         if self.chooser.sources:
             return place(self.chooser, routed, self.config_for, self.gateway)
         return routed
 
-    def _route(self, conversation: Conversation, force: Route | None, explain: bool) -> Routed:
+    def _route(
+        self, conversation: Conversation, force: Route | None, explain: bool, timed_out: TimedOut
+    ) -> Routed:
         mode = mode_of(conversation, self.config)
         config = self.config_for(mode)
         where = search_in(conversation, config)
@@ -95,13 +102,13 @@ class Decider:
             hints = conversation.hints.model_copy(update={"sources": 0})
             conversation = replace(conversation, hints=hints)
 
-        reading = Reading(conversation, partial(self._measure, set(self.hung)))
+        reading = Reading(conversation, partial(self._measure, timed_out))
         policy: Policy
         if force or self._is_on:
-            arbitrate = self._arbitrator(conversation)
+            arbitrate = self._arbitrator(conversation, timed_out)
             policy = partial(decide, reading, force=force, arbitrate=arbitrate)
         else:
-            policy = self._not_ours(conversation)
+            policy = self._not_ours(conversation, timed_out)
 
         decision = self._under(config, policy, force)
         if mode == "quick" and (decision.route in SEARCHING or asks_for_a_tool(conversation.text)):
@@ -134,13 +141,13 @@ class Decider:
         may_be_direct = has_direct and not force and "rule" not in decision.flags
         return Routed(conversation, decision, meaning, may_be_off_topic, may_be_direct)
 
-    def _arbitrator(self, conversation: Conversation) -> Arbitrate | None:
+    def _arbitrator(self, conversation: Conversation, timed_out: TimedOut) -> Arbitrate | None:
         """A message that rises from quick is decided twice, but the arbiter is asked once."""
         if self.arbiter is None:
             return None
-        return cache(partial(self.arbiter, conversation, self.chooser.sources))
+        return cache(partial(self.arbiter, conversation, self.chooser.sources, timed_out))
 
-    def _not_ours(self, conversation: Conversation) -> Policy:
+    def _not_ours(self, conversation: Conversation, timed_out: TimedOut) -> Policy:
         if self.shadow is None:
             route = self.config.rollout.route
             return lambda config: unscored(route, "Routing is switched off.", config, "off")
@@ -148,13 +155,13 @@ class Decider:
         def ours() -> Decision:
             # The file holds no source, so the selector's call would be wasted.
             alone = replace(self, shadow=None, chooser=self.chooser.without_selector(), unserved={})
-            return alone._decide([conversation], None, False)[0].decision
+            return alone._decide([conversation], None, False, timed_out)[0].decision
 
         route = self.shadow.route(conversation, ours)
         return lambda config: unscored(route, "The old router chose this route.", config, "shadow")
 
-    def _measure(self, hung: set[Any], text: str) -> Measurement:
-        return self.known.get(text) or self.scorer._measure([text], hung)[0]
+    def _measure(self, timed_out: TimedOut, text: str) -> Measurement:
+        return self.known.get(text) or self.scorer._measure([text], timed_out)[0]
 
 
 def _described(decision: Decision) -> dict[str, Any]:

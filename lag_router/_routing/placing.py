@@ -38,7 +38,10 @@ def unbarred(targets: Mapping[str, T], ruled_out: Collection[str]) -> dict[str, 
 
 
 def place(
-    chooser: Chooser, messages: Sequence[Routed], config_for: Callable[[str], Config], gate: Gateway
+    chooser: Chooser,
+    messages: Sequence[Routed],
+    config_for: Callable[[str], Config],
+    gateway: Gateway,
 ) -> list[Routed]:
     placed = list(messages)
     alike: dict[tuple[str, SearchIn], dict[int, Routed]] = defaultdict(dict)
@@ -46,7 +49,7 @@ def place(
         decision = message.decision
         if decision.route in SEARCHING:
             where = decision.search_in
-            if safe := _redacted(message, gate):
+            if safe := _redacted(message, gateway):
                 alike[decision.mode, where][at] = safe
                 continue
             sources, flags = _unread(chooser, where, decision.route)
@@ -62,12 +65,12 @@ def place(
 
 
 def place_step(
-    chooser: Chooser, gate: Gateway, question: str, where: SearchIn, config: Config
+    chooser: Chooser, gateway: Gateway, question: str, where: SearchIn, config: Config
 ) -> Choice:
-    safe = gate.redacted(question)
-    return (
-        _unread(chooser, where) if safe is None else _held_to(chooser, where).for_step(safe, config)
-    )
+    safe = gateway.redacted(question)
+    if safe is None:
+        return _unread(chooser, where)
+    return _held_to(chooser, where).for_step(safe, config)
 
 
 def _held_to(chooser: Chooser, where: SearchIn) -> Chooser:
@@ -81,12 +84,12 @@ def _unread(chooser: Chooser, where: SearchIn, route: Route = "retrieve") -> Cho
     return Choice(tuple(names[:2]), ("redaction_failed",))
 
 
-def _redacted(message: Routed, gate: Gateway) -> Routed | None:
-    if not gate.redacts:
+def _redacted(message: Routed, gateway: Gateway) -> Routed | None:
+    if not gateway.redacts:
         return message
     conversation, meaning = message.conversation, message.meaning
     turns = conversation.history if meaning.leans_on_history else ()
-    safe = gate.all_redacted([meaning.text, *(turn.text for turn in turns)])
+    safe = gateway.all_redacted([meaning.text, *(turn.text for turn in turns)])
     if safe is None or "redaction_failed" in message.decision.flags:
         return None
     history = tuple(turn._replace(text=text) for turn, text in zip(turns, safe[1:], strict=True))

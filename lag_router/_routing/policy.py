@@ -67,13 +67,15 @@ def decide(
         if load > tau:
             return to("decompose", f"{cause}, and the wording suggests several look-ups.")
         return to("retrieve", f"{cause}, so one look-up is the safe choice.")
-    doubts = config._doubts(raw, load) if arbitrate else ()
-    if arbitrate and ("ambiguity" in doubts if is_unclear else doubts):
-        if (route := arbitrate(text)) is None:
-            return to("retrieve", "It is a close call, and the arbiter failed.", "arbiter_failed")
-        if (route == "clarify" and settled) or (route == "direct" and must_search):
-            route = "retrieve"
-        return to(route, "It is a close call, which the arbiter settled.", "arbitrated")
+    if arbitrate:
+        ruled_out = {"clarify" if settled else None, "direct" if must_search else None}
+        close_calls = config._close_calls(raw, load) - ruled_out
+        if "clarify" in close_calls or (close_calls and not is_unclear):
+            if (route := arbitrate(text)) is None:
+                reason = "It is a close call, and the arbiter failed."
+                return to("retrieve", reason, "arbiter_failed")
+            route = "retrieve" if route in ruled_out else route
+            return to(route, "It is a close call, which the arbiter settled.", "arbitrated")
     if is_unclear:
         return to("clarify", f"It is too unclear to search for (ambiguity {raw.ambiguity:.2f}).")
     if raw.depth < limits.direct_below and not must_search:

@@ -131,6 +131,11 @@ class Router:
 
     def settings_for(self, decision: Decision) -> TierSettings:
         """The `model`, `tools` and `context` that the config gives its tier, in its mode."""
+        if not isinstance(decision, Decision):
+            raise InputError(
+                f"settings_for takes a Decision, not {type(decision).__name__}. "
+                "Decision.model_validate reads one back from a dict."
+            )
         settings: TierSettings = getattr(self._config_for(decision.mode).tiers, decision.tier)
         return settings
 

@@ -45,7 +45,7 @@ class Shadow:
             raise InputError(
                 f"old_router should return one of {', '.join(ROUTES)}. Map its own labels to those."
             )
-        route = ROUTES[ROUTES.index(chosen)]
+        route = ROUTES[ROUTES.index(chosen)]  # a plain str, even for a member of an enum
         try:
             self._record(conversation, route, ours())
         except Exception as error:

@@ -39,15 +39,19 @@ def checked(sources: Iterable[Source]) -> tuple[Source, ...]:
             raise InputError(
                 f"sources= takes a list of Source(name, description), not of {type(each).__name__}."
             )
-    for name, count in Counter(source.name for source in listed).items():
-        if count > 1:
-            raise InputError(f"{count} sources are named {name!r}. Give each a name of its own.")
+    check_distinct(source.name for source in listed)
     if sum(1 + len(source.examples) for source in listed) > MAX_TEXTS:
         raise InputError(
             f"The sources have over {MAX_TEXTS:,} descriptions and examples. "
             "Five to twenty examples a source are enough."
         )
     return tuple(listed)
+
+
+def check_distinct(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} sources are named {name!r}. Give each a name of its own.")
 
 
 def _is_text(value: object) -> bool:

@@ -1,6 +1,5 @@
 """Joins the things that an application searches with to the sources that they stand for."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, TypeVar
 from lag_router._errors import InputError
 from lag_router._routing.chooser import Chooser
 from lag_router._routing.router import Router
-from lag_router._routing.sources import Source, checked
+from lag_router._routing.sources import Source, check_distinct, checked
 from lag_router._types import SEARCHING, Decision, Route
 
 T = TypeVar("T")
@@ -24,9 +23,7 @@ def name_of(key: Key) -> str:
 def by_name(targets: Mapping[Any, T]) -> dict[str, T]:
     if not targets:
         raise InputError("There are no sources to choose from. Give at least one.")
-    for name, count in Counter(map(name_of, targets)).items():
-        if count > 1:
-            raise InputError(f"{count} sources are named {name!r}. Give each a name of its own.")
+    check_distinct(map(name_of, targets))
     return {name_of(key): target for key, target in targets.items()}
 
 

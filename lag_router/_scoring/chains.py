@@ -9,18 +9,22 @@ from typing import Any, Literal, NamedTuple
 from lag_router._config import Config
 from lag_router._errors import InputError
 from lag_router._scoring.embeddings import EmbeddingVariance
-from lag_router._scoring.gateway import Gateway, name_of
+from lag_router._scoring.gateway import Gateway, TimedOut, name_of
 from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
 from lag_router._telemetry import log_fallback
-from lag_router._text import clip
+from lag_router._text import MAX_CHARACTERS, clip
 from lag_router._threads import awaited, on_thread
-from lag_router._types import Provider, Signals
+from lag_router._types import Provider, Route, Signals
 
 Chain = Provider | Sequence[Provider | Literal["model", "heuristic", "embedder"]]
 
-_CHARACTERS = 8000
 _SIDE_BY_SIDE = 12
 _HEURISTICS: dict[str, Provider] = {"depth": heuristic_depth, "ambiguity": heuristic_ambiguity}
+_DECIDED_BY: dict[Route, tuple[str, ...]] = {
+    "clarify": ("ambiguity",),
+    "direct": ("depth",),
+    "decompose": ("scope", "depth"),
+}
 
 
 class Link(NamedTuple):
@@ -77,26 +81,22 @@ class Chains:
             for position in range(max(link.position for link in links) + 1)
         ]
 
-    def run(self, drafts: list[Draft], config: Config, gateway: Gateway, hung: set[Any]) -> None:
-        """`hung` gathers the providers that timed out, so that one call waits for each once."""
-
+    def run(
+        self, drafts: list[Draft], config: Config, gateway: Gateway, timed_out: TimedOut
+    ) -> None:
         def ask(draft: Draft, link: Link) -> None:
             try:
-                if link[:2] in hung:
-                    raise TimeoutError
-                draft.values[link.signal] = _value(link, draft.text, config, gateway)
+                draft.values[link.signal] = _value(link, draft.text, config, gateway, timed_out)
                 draft.open.discard(link.signal)
             except Exception as error:
                 log_fallback(f"The {link.signal} provider", error, "the next one stands in")
                 draft.failed.add(link.signal)
-                if isinstance(error, TimeoutError):
-                    hung.add(link[:2])
 
         for links in self._rounds:
             slow = []
             for draft in drafts:
                 if links[0].position:
-                    draft.open |= config._doubts(raw := draft.raw, config._weigh(raw).total)
+                    draft.open |= _in_doubt(draft.raw, config)
                 for link in (link for link in links if link.signal in draft.open):
                     if link.provider in _HEURISTICS.values():
                         ask(draft, link)
@@ -113,8 +113,13 @@ class Chains:
                     other.result()
 
 
-def _value(link: Link, text: str, config: Config, gateway: Gateway) -> float:
-    provider, text = link.provider, clip(text, _CHARACTERS)
+def _in_doubt(raw: Signals, config: Config) -> set[str]:
+    close_calls = config._close_calls(raw, config._weigh(raw).total)
+    return {signal for route in close_calls for signal in _DECIDED_BY[route]}
+
+
+def _value(link: Link, text: str, config: Config, gateway: Gateway, timed_out: TimedOut) -> float:
+    provider, text = link.provider, clip(text, MAX_CHARACTERS)
     assert provider is not None
     timeout = None if provider in _HEURISTICS.values() else config.providers.timeout
 
@@ -124,11 +129,12 @@ def _value(link: Link, text: str, config: Config, gateway: Gateway) -> float:
             raise ValueError(f"A signal is finite and not negative; got {signal}.")
         return float(signal)
 
-    asker = link[:2]
+    asker = link.signal, link.position
     known: float | None = gateway.recall(asker, text)
     if known is not None:
         return known
-    return gateway.keep(asker, text, gateway.call(name_of(provider), timeout, work, asker))
+    value = gateway.call(name_of(provider), timeout, work, timed_out, asker)
+    return gateway.keep(asker, text, value)
 
 
 def _listed(signal: str, chain: Any) -> Sequence[Any]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
@@ -12,11 +13,13 @@ from typing import Any, TypeVar
 from lag_router._config import Config
 from lag_router._errors import InputError, needs_extra
 from lag_router._telemetry import Monitor, log_fallback
-from lag_router._text import GAP
+from lag_router._text import GAP, MAX_CHARACTERS
 from lag_router._threads import on_thread
 
 T = TypeVar("T")
 Redactor = Callable[[str], str]
+# The providers that have timed out in one call to a router, so that it waits for each only once.
+TimedOut = set[Hashable]
 
 # A call that times out keeps its thread, so a provider that hangs could otherwise use them all up.
 _MAX_HUNG_CALLS = 256
@@ -37,6 +40,7 @@ class Gateway:
         self.caches = config.cache.size is not None
         self.reports = self.monitor.metrics or self.monitor.spans
         self._config, self._redact = config, redact
+        self._cut = _cut_mark(config) if self.redacts else None
         self._hung: Counter[Hashable] = Counter()
         self._lock = threading.Lock()
         if config.cache.size:
@@ -51,11 +55,11 @@ class Gateway:
 
     def redacted(self, text: str) -> str | None:
         """The text as providers may see it, or None if they may not."""
-        if self._redact is None:
+        if self._redact is None or self._cut is None:
             return text
         try:
             # Piece by piece, since a redactor may not keep the mark of a cut.
-            *before, last = pieces = [self._redact(piece) for piece in text.split(GAP)]
+            *before, last = pieces = [self._redact(piece) for piece in self._cut.split(text)]
             if not all(isinstance(piece, str) for piece in pieces):
                 raise TypeError
         except Exception as error:
@@ -108,21 +112,34 @@ class Gateway:
         return [known[text] for text in texts]
 
     def call(
-        self, name: str, timeout: float | None, work: Callable[[], T], asker: Hashable = None
+        self,
+        name: str,
+        timeout: float | None,
+        work: Callable[[], T],
+        timed_out: TimedOut | None = None,
+        asker: Hashable = None,
     ) -> T:
         """Give `work` its time, and report how it went. `asker` tells namesakes apart."""
         asker = asker or name
-        with self.monitor.provider(name):
-            if timeout is None:
-                return work()
-            if self._hung[asker] >= _MAX_HUNG_CALLS:
-                raise OverloadedError
-            future = on_thread(work)
-            if wait([future], timeout).done:
-                return future.result()
-            self._count_hung(asker, 1)
-            future.add_done_callback(lambda _: self._count_hung(asker, -1))
-            raise TimeoutError(f"No reply within {timeout} s.")
+        if timed_out and asker in timed_out:
+            raise TimeoutError("It timed out earlier in this call.")
+        try:
+            with self.monitor.provider(name):
+                return work() if timeout is None else self._within(timeout, work, asker)
+        except TimeoutError:
+            if timed_out is not None:
+                timed_out.add(asker)
+            raise
+
+    def _within(self, timeout: float, work: Callable[[], T], asker: Hashable) -> T:
+        if self._hung[asker] >= _MAX_HUNG_CALLS:
+            raise OverloadedError
+        future = on_thread(work)
+        if wait([future], timeout).done:
+            return future.result()
+        self._count_hung(asker, 1)
+        future.add_done_callback(lambda _: self._count_hung(asker, -1))
+        raise TimeoutError(f"No reply within {timeout} s.")
 
     def _count_hung(self, asker: Hashable, change: int) -> None:
         with self._lock:
@@ -132,6 +149,13 @@ class Gateway:
 def name_of(provider: Any) -> str:
     """What a metric and a span call it."""
     return getattr(provider, "__name__", type(provider).__name__)
+
+
+def _cut_mark(config: Config) -> re.Pattern[str]:
+    """A cut leaves half of a budget on each side. A mark nearer an end is the user's own "…"."""
+    budgets = [each.budget for each in config._in_every_mode()]
+    side = min(MAX_CHARACTERS, *(min(each.message, each.query) for each in budgets)) // 3
+    return re.compile(rf"{GAP}(?<=.{{{side}}})(?=.{{{side}}})", re.DOTALL)
 
 
 def _key(asker: Hashable, text: str) -> Hashable:

@@ -11,7 +11,7 @@ from lag_router._config import Config
 from lag_router._config.sections import Sigmas
 from lag_router._errors import InputError, as_list
 from lag_router._scoring.chains import Chain, Chains, Draft
-from lag_router._scoring.gateway import Gateway
+from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._scoring.heuristics import Cue, find_cues
 from lag_router._scoring.language import in_another_script
 from lag_router._scoring.loading import load_model
@@ -70,13 +70,13 @@ class Scorer:
         return self.score_batch([message])[0]
 
     def score_batch(self, messages: Iterable[str]) -> list[Complexity]:
-        measured = self._measure(as_list(messages, "messages"))
+        measured = self._measure(as_list(messages, "messages"), set())
         return [self._config._weigh(raw) for raw, _ in measured]
 
     def trace(self, message: str) -> Trace:
         tokenizer = self._model().tokenizer
         started = perf_counter()
-        ((raw, flags),) = self._measure([message])
+        ((raw, flags),) = self._measure([message], set())
         measured = perf_counter()
         seen = self._gateway.redacted(message) or ""
         cues = find_cues(seen)
@@ -104,17 +104,17 @@ class Scorer:
         changed._config = config
         return changed
 
-    def _measure(self, messages: Sequence[str], hung: set[Any] | None = None) -> list[Measurement]:
+    def _measure(self, messages: Sequence[str], timed_out: TimedOut) -> list[Measurement]:
         for message in messages:
             if not isinstance(message, str):
                 raise InputError(f"The scorer takes a str, not {type(message).__name__}.")
         if not self._gateway.redacts:
-            return self._read(messages, hung)
+            return self._read(messages, timed_out)
         safe = list(map(self._gateway.redacted, messages))
-        measured = iter(self._read([text for text in safe if text is not None], hung))
+        measured = iter(self._read([text for text in safe if text is not None], timed_out))
         return [_UNREAD if text is None else next(measured) for text in safe]
 
-    def _read(self, texts: Sequence[str], hung: set[Any] | None) -> list[Measurement]:
+    def _read(self, texts: Sequence[str], timed_out: TimedOut) -> list[Measurement]:
         measured: list[Measurement | Draft] = []
         for text, prediction in zip(texts, self._predict(texts), strict=True):
             if prediction is None:
@@ -132,7 +132,7 @@ class Scorer:
         drafts = [each for each in measured if isinstance(each, Draft)]
         if not drafts:
             return cast("list[Measurement]", measured)
-        self._chains.run(drafts, self._config, self._gateway, set() if hung is None else hung)
+        self._chains.run(drafts, self._config, self._gateway, timed_out)
         return [Measurement(m.raw, m.flags) if isinstance(m, Draft) else m for m in measured]
 
     def _predict(self, texts: Sequence[str]) -> Sequence[Prediction | None]:
