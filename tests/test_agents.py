@@ -3,7 +3,12 @@ from itertools import count
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelChoice, ModelFallbackMiddleware, ModelRouterMiddleware
+from langchain.agents.middleware import (
+    ModelChoice,
+    ModelFallbackMiddleware,
+    ModelRouterMiddleware,
+    SummarizationMiddleware,
+)
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -115,6 +120,19 @@ def test_searches_stop_at_t_max_in_every_turn_and_the_agent_ends(run, at_once):
         assert (len(search.questions), model.offered[-1]) == (searches, ["create_task"])
 
 
+def test_a_summary_in_the_middle_of_a_turn_does_not_lift_t_max(run):
+    search = always_new()
+    summary = SummarizationMiddleware(Chat(), trigger=("messages", 5), keep=("messages", 2))
+    middleware = [LagMiddleware(), summary]
+    limited = create_agent(
+        insisting(), tools(search), middleware=middleware, checkpointer=InMemorySaver()
+    )
+    for searches in (5, 10):
+        first, *_, last = run(limited, DECOMPOSE, THREAD)["messages"]
+        assert ("summary" in first.text, "could not finish" in last.text) == (True, True)
+        assert len(search.questions) == searches
+
+
 @pytest.mark.parametrize(("gamma", "searches"), [(0.9, 2), (1, 5)])
 def test_searches_stop_when_they_find_nothing_new(run, gamma, searches):
     search = always_same()
@@ -149,6 +167,8 @@ def test_the_decision_model_drives_langchains_own_router(run):
     both = routed(retrieve="fast", decompose="powerful")
     chosen = [run(both, message)["messages"][-1].text for message in (DIRECT, RETRIEVE, DECOMPOSE)]
     assert chosen == ["fast", "fast", "powerful"]
+    forced = run(both, RETRIEVE, {"configurable": {"lag_force": "decompose"}})
+    assert forced["messages"][-1].text == "powerful"
     with pytest.raises(LagRouterError, match="'fast', 'powerful'"):
         run(routed(), RETRIEVE)
 

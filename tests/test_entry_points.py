@@ -11,7 +11,7 @@ from llama_index.core.query_engine import RouterQueryEngine
 import llama_index_lag_router as llama
 from for_langchain import Chat, Store
 from for_llama_index import Index, Model
-from lag_router import ROUTES, Pipeline
+from lag_router import ROUTES, Config, Pipeline, Router
 from langchain_lag_router import LagChain, LagDecider, LagRetriever, LagRouter
 from langchain_lag_router.agents import LagMiddleware
 from langchain_lag_router.graph import decompose_node, route_edge
@@ -19,11 +19,11 @@ from scripted import (
     CHAIN,
     DECOMPOSE,
     MESSAGES,
+    RETRIEVE,
     Script,
     Search,
     always_new,
     always_same,
-    router_with,
 )
 
 # Each takes (script, search, router) and gives (object, method, input, a reader of the result).
@@ -98,8 +98,9 @@ ANSWERING = [pipeline, chain, branches, graph, engine, router_engine, chat_engin
 
 @pytest.fixture(params=["sync", "async"])
 def through(request):
-    def run(entry, message, search, **settings):
-        target, method, wrap, read = entry(Script(plan=CHAIN), search, router_with(**settings))
+    def run(entry, message, search, script=None, parts=None, **settings):
+        router = Router(Config(**settings), **(parts or {}))
+        target, method, wrap, read = entry(script or Script(plan=CHAIN), search, router)
         if request.param == "sync":
             return read(getattr(target, method)(wrap(message)))
         return read(asyncio.run(getattr(target, f"a{method}")(wrap(message))))
@@ -131,3 +132,24 @@ def test_all_agree_on_the_halt(through, entry, make_search, halting, halt, steps
     reported = through(entry, DECOMPOSE, search, halting=halting)
     assert reported == (("decompose", halt) if entry in ANSWERING else (None, None))
     assert len(search.questions) == steps + 1
+
+
+@pytest.mark.parametrize("entry", [*ANSWERING, agent])
+def test_all_confirm_a_lone_command_without_an_llm(through, entry):
+    script = Script()
+    assert (through(entry, "/think", Search(), script)[0], script.calls) == ("direct", [])
+
+
+@pytest.mark.parametrize("entry", [*ANSWERING, decider, agent])
+def test_the_production_controls_reach_them_all(through, entry, tmp_path):
+    def route(**controls):
+        return through(entry, RETRIEVE, always_new(), **controls)[0]
+
+    arbiter, shadow = Script(other="direct"), {"state": "shadow", "file": tmp_path / "shadow.jsonl"}
+    guarded = {"arbiter": arbiter, "redact": lambda text: text.replace("boiler", "[part]")}
+    assert route(rules={"boiler": {"phrases": ["boiler"], "route": "direct"}}) == "direct"
+    assert route(rollout={"state": "off", "route": "direct"}) == "direct"
+    assert route(rollout=shadow, parts={"old_router": lambda *_: "direct"}) == "direct"
+    assert route(grey={"decompose": 1}, parts=guarded) == "direct"
+    assert (len(arbiter.calls), "brew [part]" in arbiter.last_prompt) == (1, True)
+    assert len(shadow["file"].read_text().splitlines()) == 1

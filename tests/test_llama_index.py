@@ -1,7 +1,7 @@
 import copy
 
 import pytest
-from llama_index.core import MockEmbedding, VectorStoreIndex
+from llama_index.core import Document, MockEmbedding, VectorStoreIndex
 from llama_index.core.base.base_selector import MultiSelection, SingleSelection
 from llama_index.core.callbacks import CallbackManager, CBEventType, LlamaDebugHandler
 from llama_index.core.llms import ChatMessage
@@ -10,7 +10,7 @@ from llama_index.core.postprocessor import SimilarityPostprocessor
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.query_engine import RetrieverQueryEngine, RouterQueryEngine
 from llama_index.core.retrievers import RouterRetriever
-from llama_index.core.schema import ImageNode, NodeWithScore, QueryBundle, TextNode
+from llama_index.core.schema import ImageNode, MetadataMode, NodeWithScore, QueryBundle, TextNode
 from llama_index.core.tools import QueryEngineTool, RetrieverTool, ToolMetadata
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
 
@@ -18,6 +18,7 @@ from for_llama_index import AsyncModel, Index, Model
 from lag_router import LagRouterError
 from llama_index_lag_router import (
     LagChatEngine,
+    LagQuery,
     LagQueryEngine,
     LagRetriever,
     LagSelector,
@@ -186,6 +187,28 @@ async def test_the_chat_engine_reads_memory_blocks():
         DIRECT
     )
     assert "The user is Ada." in llm.script.last_prompt
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("model", [Model, AsyncModel])
+async def test_the_llms_own_system_prompt_shapes_the_answer_and_not_the_steps(model, streaming):
+    llm = model(system_prompt="Reply in Dutch.")
+    engine = LagQueryEngine(llm, Index(), streaming=streaming)
+    awaited = await engine.aquery(DECOMPOSE)
+    assert str(await awaited.get_response() if streaming else awaited) == FINAL
+    assert str(engine.query(DECOMPOSE)) == FINAL
+    prompted = [turns[0]["content"].endswith("in Dutch.") for _, turns in llm.script.calls]
+    assert prompted == [False, False, False, True] * 2
+
+
+def test_a_pinned_document_comes_back_as_a_node_with_text():
+    deck = Document(
+        text="Q3 rose.", metadata={"owner": "Ada"}, excluded_llm_metadata_keys=["owner"]
+    )
+    query = LagQuery(RETRIEVE, hints={"pinned": [deck]})
+    (found,) = LagQueryEngine(Model(), Index()).query(query).source_nodes
+    assert (found.text, found.node_id, found.metadata) == (deck.text, deck.id_, deck.metadata)
+    assert found.get_content(MetadataMode.LLM) == deck.text
 
 
 def test_prompts_are_read_and_updated_the_usual_way():

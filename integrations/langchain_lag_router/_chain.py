@@ -58,6 +58,8 @@ def _chunk(event: Event) -> Output | None:
     """Streamed dicts are added together, so each field but the answer is sent exactly once."""
     if event.kind == "evidence":
         return AddableDict(_evidence(event.value))
-    if event.kind == "token" or (event.kind == "answer" and not event.value.text):
-        return AddableDict(answer=event.value if event.kind == "token" else "")
+    if event.kind == "token":
+        return AddableDict(answer=event.value)
+    if event.kind == "answer" and not event.value.text:  # no token has brought the key
+        return AddableDict(answer="")
     return None

@@ -9,7 +9,7 @@ from lag_router import ROUTES
 from lag_router._errors import InputError
 from langchain_lag_router._base import STRICT, HasRouter
 from langchain_lag_router._inputs import read_input
-from langchain_lag_router._settings import hints_in
+from langchain_lag_router._settings import annotate, force_in, hints_in
 
 
 class LagDecisionModel(HasRouter, BaseDecisionModel):
@@ -32,8 +32,10 @@ class LagDecisionModel(HasRouter, BaseDecisionModel):
         return "lag-router"
 
     def _classify(self, state: Any, questions: dict[str, Any]) -> ClassifierResponse:
-        route = self.router.route(*read_input(state), hints=hints_in(ensure_config())).route
-        answers: Any = {name: self._answer(route, asked) for name, asked in questions.items()}
+        config = ensure_config()
+        decision = self.router.route(*read_input(state), force_in(config), hints_in(config))
+        annotate(decision)
+        answers: Any = {name: self._answer(decision.route, q) for name, q in questions.items()}
         return ClassifierResponse(model=self.model, answers=answers)
 
     def _answer(self, route: str, question: Any) -> ChoiceAnswer:

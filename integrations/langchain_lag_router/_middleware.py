@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NotRequired
 
@@ -27,7 +28,8 @@ from langchain_lag_router._searches import REFUSED, Searches
 from langchain_lag_router._settings import annotate, force_in, hints_in, router_in, stored
 
 _NAMED_LIKE_A_SEARCH = re.compile("search|retriev|look_?up", re.IGNORECASE)
-_MAX_REFUSED_WAVES = 3
+_MAX_REFUSED_WAVES = 3  # for a model that won't take no for an answer
+_GIVEN_UP = "I could not finish within the searches allowed."
 _UNDECIDED = {"route": "retrieve", "reason": ""}
 _REFUSALS = {
     "route": "This tool is not available for this message. Reply without it.",
@@ -47,9 +49,11 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
     """Asks back when a message is unclear, and holds the agent's searches to t_max and γ.
 
     `models` gives a route or a tier its own, as in {"cheap": small, "capable": large}, and `tools`
-    gives a route its own. `search_tools` are the ones that count as searches
-    and that `direct` does without; by default, those with "search", "retriev" or "lookup" in their
-    name. List it before ModelFallbackMiddleware, or its choice of model undoes the fallback.
+    gives a route its own. `search_tools` are the ones that count as searches, and that `direct`
+    does without; by default, those with "search", "retriev" or "lookup" in their name.
+
+    List it before ModelFallbackMiddleware, or its choice of model undoes the fallback, and after a
+    dynamic prompt, which would replace the envelope.
     """
 
     state_schema = LagState
@@ -79,7 +83,8 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         asked, config = read_input(state["messages"]), ensure_config()
         annotate(decision := self._router.route(*asked, force_in(config), hints_in(config)))
         update: dict[str, Any] = {"lag_decision": stored(decision.to_dict())}
-        text, reply = Conversation.read(asked.message).text, mode_reply(decision)
+        text = Conversation.read(asked.message).text
+        reply = mode_reply(decision.mode) if "mode_set" in decision.flags else ""
         if decision.route == "clarify":
             reply = str(plain_question(text))
         context = "" if reply else agent_context(self._router, decision, text, hints_in(config))
@@ -96,14 +101,20 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         return await off_loop(partial(self.before_agent, state, runtime))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        steered = self._steer(request)
-        return steered if isinstance(steered, AIMessage) else handler(steered)
+        decision, searches = self._turn(request.state)
+        if searches.refused_waves >= _MAX_REFUSED_WAVES:
+            return AIMessage(_GIVEN_UP)
+        response = handler(self._steer(request, decision, searches.halt()))
+        return replace(response, result=list(map(searches.noted_on, response.result)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        steered = self._steer(request)
-        return steered if isinstance(steered, AIMessage) else await handler(steered)
+        decision, searches = self._turn(request.state)
+        if searches.refused_waves >= _MAX_REFUSED_WAVES:
+            return AIMessage(_GIVEN_UP)
+        response = await handler(self._steer(request, decision, searches.halt()))
+        return replace(response, result=list(map(searches.noted_on, response.result)))
 
     # A tool that is hidden from the model would still run if the model called it.
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
@@ -114,11 +125,9 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
     ) -> Any:
         return self._refuse(request) or await handler(request)
 
-    def _steer(self, request: ModelRequest[Any]) -> ModelRequest[Any] | AIMessage:
-        decision, searches = self._turn(request.state)
-        if searches.refused_waves >= _MAX_REFUSED_WAVES:  # the model won't take no for an answer
-            return AIMessage("I could not finish within the searches allowed.")
-        halt = searches.halt()
+    def _steer(
+        self, request: ModelRequest[Any], decision: Decision, halt: str | None
+    ) -> ModelRequest[Any]:
         tools = [tool for tool in request.tools if self._offers(tool, decision, halt)]
         key = own_key(self._models, decision.tier, self._router._config_for(decision.mode))
         model = self._models.get(decision.route, self._models[key] if key else request.model)

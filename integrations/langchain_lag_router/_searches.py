@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
 from lag_router._config.sections import Halting
 from lag_router._reasoning.answer import Halt
 from lag_router._reasoning.saturation import is_saturated
+from langchain_lag_router._settings import stored
 
 REFUSED = "lag_refused"  # marks the result of a call that we did not run
+_BEFORE = "lag_before"  # on a reply: the counts of its turn so far
 
 
 class Searches:
@@ -20,17 +22,29 @@ class Searches:
         turn = list(takewhile(lambda m: not isinstance(m, HumanMessage), reversed(messages)))[::-1]
         self._limits = limits
         self._results = {m.tool_call_id: m for m in turn if isinstance(m, ToolMessage)}
+        replies = [message for message in turn if isinstance(message, AIMessage)]
+        calls = [reply.tool_calls for reply in replies]
         # A wave is the searches that the model asked for in one reply.
-        replies = [message.tool_calls for message in turn if isinstance(message, AIMessage)]
-        self._waves = [[c["id"] or "" for c in calls if is_search(c["name"])] for calls in replies]
-        self.refused_waves = sum(
-            any(self._refused(c["id"] or "") for c in each) for each in replies
+        self._waves = [[c["id"] or "" for c in each if is_search(c["name"])] for each in calls]
+        unseen = replies[0].response_metadata.get(_BEFORE, {}) if replies else {}
+        self._unseen_searches: int = unseen.get("searches", 0)
+        self.refused_waves: int = unseen.get("refused_waves", 0) + sum(
+            any(self._refused(c["id"] or "") for c in each) for each in calls
         )
+
+    def noted_on(self, reply: BaseMessage) -> BaseMessage:
+        """A summary may replace the start of the turn, so later replies carry its counts."""
+        searches = self._unseen_searches + sum(map(len, self._waves))
+        if not (getattr(reply, "tool_calls", None) and (searches or self.refused_waves)):
+            return reply
+        counts = stored({"searches": searches, "refused_waves": self.refused_waves})
+        metadata = {**reply.response_metadata, _BEFORE: counts}
+        return reply.model_copy(update={"response_metadata": metadata})
 
     def halt(self, call_id: str | None = None) -> Halt | None:
         """Why this call, or else the next one, may not search."""
         earlier: list[str] = []
-        before = 0
+        before = self._unseen_searches
         for wave in self._waves:
             if call_id in wave:
                 before += wave.index(call_id)

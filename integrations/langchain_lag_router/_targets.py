@@ -55,12 +55,9 @@ class Targets(Generic[T]):
         """The targets, best first. `ask` runs the user's own router, which names a source."""
         barred = router._barred(decision)
         shut = [t for each in self._several.values() for name, t in each.items() if name in barred]
-        if "off_topic" in decision.flags and self._one.get("off_topic") not in (
-            None,
-            *shut,
-            *barred,
-        ):
-            return decision.model_copy(update={"sources": ()}), [self._one["off_topic"]]
+        off_topic = self._one.get("off_topic") if "off_topic" in decision.flags else None
+        if off_topic is not None and off_topic not in (*shut, *barred):
+            return decision.model_copy(update={"sources": ()}), [off_topic]
         if decision.route not in (*self._one, *self._several):
             decision = fall_back(decision, _no_branch(decision.route))
         if decision.route in self._one:

@@ -9,7 +9,7 @@ from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.embeddings.base import BaseEmbedding
 from llama_index.core.llms import LLM, ChatMessage, CustomLLM, TextBlock
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
-from llama_index.core.schema import BaseNode, MetadataMode, NodeWithScore, QueryBundle, TextNode
+from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle, TextNode
 
 from lag_router import Answer, Passage, Pipeline, Router
 from lag_router._errors import InputError
@@ -61,7 +61,7 @@ class Parts:
             return partial(self._asearch if awaits else self._search, retriever, own)
 
         return Pipeline(
-            for_each(self.llm, partial(_chat, is_async=is_async, streams=streams)),
+            for_each(self.llm, partial(_writer, is_async=is_async, streams=streams)),
             search(self.retriever, query)
             if isinstance(self.retriever, BaseRetriever)
             # A bundle caches its embedding, and each source may have an embedder of its own.
@@ -101,9 +101,15 @@ def nodes_in(answer: Answer) -> list[NodeWithScore]:
 
 
 def _pinned_node(passage: Passage) -> NodeWithScore:
-    if isinstance(own := getattr(passage, "original", None), BaseNode):
+    """A Document is no TextNode, and `source_nodes[0].text` would raise on one."""
+    if isinstance(own := getattr(passage, "original", None), TextNode):
         return NodeWithScore(node=own)
-    return NodeWithScore(node=TextNode(text=passage.text, metadata=dict(passage.metadata)))
+    node = TextNode(text=passage.text, metadata=dict(passage.metadata))
+    if passage.id is not None:
+        node.node_id = str(passage.id)
+    for hidden in ("excluded_llm_metadata_keys", "excluded_embed_metadata_keys"):
+        setattr(node, hidden, getattr(own, hidden, []))
+    return NodeWithScore(node=node)
 
 
 def _bundle(own: QueryBundle | None, question: str) -> QueryBundle:
@@ -124,6 +130,22 @@ def _chat(llm: LLM, is_async: bool, streams: bool) -> Callable[..., Any]:
     if is_async and not _has_only_sync_methods(llm):
         return partial(_astream if streams else _areply, llm)
     return partial(_stream if streams else _reply, llm)
+
+
+def _writer(llm: LLM, is_async: bool, streams: bool) -> Callable[..., Any]:
+    """LlamaIndex's own engines apply the LLM's `system_prompt`, but its `chat` does not."""
+    chat = _chat(llm, is_async, streams)
+    if not llm.system_prompt:
+        return chat
+
+    def prompted(messages: list[dict[str, Any]]) -> Any:
+        first, *rest = messages
+        if first["role"] != "system":
+            first, rest = {"role": "system", "content": ""}, messages
+        content = f"{first['content']}\n\n{llm.system_prompt}".lstrip()
+        return chat([{**first, "content": content}, *rest])
+
+    return prompted
 
 
 def _has_only_sync_methods(llm: LLM) -> bool:

@@ -20,8 +20,9 @@ def prepare(
     decision = found.decision
     if found.clarification:
         return str(found.clarification)
-    if confirmation := mode_reply(decision):
-        return confirmation
+    # Not by the decision's flag, which a branch with a forced route doesn't get.
+    if conversation.message.is_only_a_command:
+        return mode_reply(conversation.text.removeprefix("/"))
 
     context = None
     is_minimal = run.tier.context == "minimal"
@@ -49,8 +50,8 @@ def prepare(
     return prompt
 
 
-def mode_reply(decision: Decision) -> str:
-    return f"The mode is now {decision.mode}." if "mode_set" in decision.flags else ""
+def mode_reply(mode: str) -> str:
+    return f"The mode is now {mode}."
 
 
 def agent_context(router: Router, decision: Decision, question: str, given: GivenHints) -> str:
