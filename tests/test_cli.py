@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from lag_router import LagRouterError
 from lag_router._cli.documents import Folder
+from lag_router._cli.server import Server
 from scripted import DECOMPOSE, FINAL, MESSAGES, RETRIEVE, Script, loopback
 
 MANUAL = str(Path(__file__).parents[1] / "examples" / "manual")
@@ -81,6 +83,7 @@ def test_mistakes_give_one_line_and_no_traceback(model_copy):
         "Line 2": run("route", stdin="hello\ncafé".encode("cp1252")),
         "not a folder": run("ask", "hi", "--docs", "absent", "--llm", "unused"),
         "server's URL": run("ask", "hi", "--docs", MANUAL, "--llm", "llama"),
+        "such as http": run("ask", "hi", "--docs", MANUAL, "--llm", "http://127.0.0.1:8080v1"),
     }
     for cause, (status, _, err) in failures.items():
         assert (status, err.count("\n")) == (2, 1)
@@ -109,6 +112,16 @@ def test_a_servers_refusal_is_explained_without_the_key(status, says):
     with loopback(lambda *_: (status, "application/json", body)) as url:
         code, _, err = run("ask", "hi", "--docs", MANUAL, "--llm", url, OPENAI_API_KEY="sk-secret")
     assert (code, says in err, "sk-secret" in err) == (2, True, False)
+
+
+@pytest.mark.parametrize("model", [None, "named"])
+@pytest.mark.parametrize(
+    "reply", [("text/html", "<p>Welcome</p>"), ("application/json", '{"error": "No such path"}')]
+)
+def test_a_page_in_place_of_a_reply_is_no_empty_answer(reply, model, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with loopback(lambda *_: (200, *reply)) as url, pytest.raises(LagRouterError, match="/v1"):
+        list(Server(url, model)([{"role": "user", "content": "hi"}]))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

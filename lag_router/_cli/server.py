@@ -1,5 +1,6 @@
 """A chat model behind any OpenAI-protocol server."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ with needs_extra("ask", "openai"):
 
 class Server:
     def __init__(self, url: str, model: str | None) -> None:
-        if not url.startswith(("http://", "https://")):
+        if not _is_url(url):
             raise InputError("--llm takes the server's URL, such as http://localhost:8080/v1.")
         # A local server wants no key, but the client insists on one.
         self._client = openai.OpenAI(base_url=url, api_key=os.getenv("OPENAI_API_KEY") or "none")
@@ -22,9 +23,12 @@ class Server:
         self._model = model or self._only_model()
 
     def __call__(self, messages: Any) -> Iterator[str | None]:
+        chunk = None
         with self._explained(), self._start(messages) as chunks:
             for chunk in chunks:
                 yield chunk.choices[0].delta.content if chunk.choices else None
+        if chunk is None:  # some servers meet an unknown path with 200 and a page
+            raise self._failed("It sent no chat stream.")
 
     def _start(self, messages: Any) -> Any:
         request: Any = {"model": self._model, "messages": messages, "stream": True}
@@ -37,8 +41,14 @@ class Server:
 
     def _only_model(self) -> str:
         with self._explained():
-            names = [model.id for model in self._client.models.list()]
-        if len(names) != 1:
+            listed = self._client.models.with_raw_response.list()
+        try:
+            names = [str(model["id"]) for model in json.loads(listed.content)["data"]]
+        except (ValueError, LookupError, TypeError):
+            names = []
+        if not names:
+            raise self._failed("It listed no models.")
+        if len(names) > 1:
             raise InputError(
                 f"Choose a model with --model. The server has: {', '.join(names[:20])}"
             )
@@ -52,7 +62,18 @@ class Server:
             # The server's own message may quote the key.
             raise LagRouterError(f"{self._host} refused the key. Set OPENAI_API_KEY.") from None
         except openai.OpenAIError as error:
-            raise LagRouterError(
-                f"The LLM at {self._host} failed: {error!s:.300} "
-                "Check that it is running, and --llm (it usually ends in /v1) and --model."
-            ) from None
+            raise self._failed(str(error)) from None
+
+    def _failed(self, cause: str) -> LagRouterError:
+        return LagRouterError(
+            f"The LLM at {self._host} failed: {cause:.300} "
+            "Check that it is running, and --llm (it usually ends in /v1) and --model."
+        )
+
+
+def _is_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # such as a port that is no number
+        return False
