@@ -7,6 +7,7 @@ import re
 import tracemalloc
 import zipfile
 
+import numpy as np
 import openpyxl
 import pytest
 from hypothesis import given, settings
@@ -235,3 +236,14 @@ def test_a_file_is_streamed(tmp_path, name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (count, peak < len(line) * count / 5) == (2000, True)
+
+
+def test_a_frames_gaps_and_arrays_are_read():
+    class Frame:
+        columns = ("text", "history")
+
+        def to_dict(self, _):
+            return [{"text": "How long?", "history": np.array(TURNS)}]
+
+    assert [list(row.history) for row in read(Frame())] == [TURNS]
+    assert [row.text for row in read(["hello", np.nan, None])] == ["hello", "", ""]

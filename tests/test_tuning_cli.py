@@ -133,6 +133,23 @@ def test_what_fit_writes_is_used_with_one_option(run, files):
     assert run("eval later.csv --config etc/lag.toml --fail-under 0.9")[0] == 0
 
 
+@pytest.mark.parametrize("header", ["text,truth", "asked,truth"])
+def test_a_folder_keeps_its_labels_beside_a_file_with_other_columns(run, files, header):
+    more = files / "later.csv"
+    more.write_text(more.read_text().replace("text,route", header))
+    run("fit house.csv -o tuned")
+    text, label = header.split(",")
+    run(f"fit tuned later.csv -o tuned --text-column {text} --label-column {label}")
+    assert len(list(tuning.read("tuned"))) == 60
+
+
+def test_a_trace_is_of_the_message_without_its_mode(run, tmp_path):
+    (tmp_path / "two.txt").write_text("/think Who makes it?\nWho makes it?")
+    _, out, _ = run("route --file two.txt --trace --json")
+    with_mode, without = (json.loads(line)["trace"]["raw"] for line in out.splitlines())
+    assert with_mode == without
+
+
 def test_calibrate_starts_from_the_file_that_it_writes(run, tmp_path):
     write_csv(tmp_path / "month.csv", own_messages(100))
     shadow = '[rollout]\nstate = "shadow"\nfile = "shadow.jsonl"\n'
@@ -169,7 +186,7 @@ def test_standard_input_is_not_overwritten(run, files, monkeypatch):
         ("route --file four.csv -o .", "is a folder"),
         ("route hello --file four.csv", "not both"),
         ("eval absent.csv", "Can't read absent.csv"),
-        ("eval four.csv --label-column truth", "None of the 4 rows has a label"),
+        ("eval four.csv --label-column truth", "give its name as --label-column"),
         ("eval four.csv --fail-under 80", "from 0 to 1"),
         ("eval four.csv --html four.csv/report.html", "Can't write"),
         ("calibrate four.csv", "10 different messages"),

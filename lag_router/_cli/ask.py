@@ -58,13 +58,13 @@ def _show(events: Iterable[Event]) -> Answer:
                 f"  step  {one_line(value.question)} -> {one_line(value.answer or 'not found')}"
             )
         elif kind == "evidence":
-            notes = [f"halted: {value.halt}"] * value.partial
+            notes = [f"halted: {value.halt}"] if value.partial else []
             notes += [flag for flag in value.flags if flag not in value.decision.flags]
             out.print(f"  {', '.join(notes)}\n" if notes else "", style="yellow")
         elif kind == "token":
             print(printable(value), end="", flush=True)
     answer: Answer = value
-    print("\n" * bool(answer.sources))
+    print("\n" if answer.sources else "")
     for number, passage in enumerate(answer.sources, 1):
         out.print(f"[{number}] {one_line(f'{passage.id}  {passage.text[:70]}')}", style="dim")
     return answer

@@ -12,7 +12,6 @@ from lag_router._routing.router import Router
 Sources = Annotated[
     list[str],
     typer.Argument(
-        metavar="FILE...",
         help="CSV, TSV, JSON, JSON Lines, xlsx or plain lines; "
         "or langsmith:dataset/NAME or langsmith:project/NAME.",
     ),

@@ -11,7 +11,7 @@ import typer
 
 from lag_router._cli.files import refuse_to_overwrite
 from lag_router._cli.options import ConfigFile, TextColumn, configured_router
-from lag_router._cli.route_file import route_file
+from lag_router._cli.route_file import route_file, trace_of
 from lag_router._cli.show import show_route, show_signals, show_trace
 from lag_router._cli.terminal import console, one_line
 from lag_router._errors import InputError
@@ -49,7 +49,7 @@ def route(
     piped = message is None
     for text in _lines() if message is None else [message]:
         decision = router.route(text)
-        traced = router.scorer.trace(text) if trace else None
+        traced = trace_of(router, text) if trace else None
         if as_json:
             extra = {"trace": traced.to_dict()} if traced else {}
             print(json.dumps({"message": text, **decision.to_dict(), **extra}), flush=True)

@@ -15,7 +15,9 @@ from typing import Any, TextIO
 from lag_router._cli.files import counted, progress
 from lag_router._cli.terminal import complain, printable
 from lag_router._errors import InputError
+from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import Router
+from lag_router._scoring.scorer import Trace
 from lag_router._tuning.reader import read
 from lag_router._tuning.rows import Row
 from lag_router._tuning.saving import staged
@@ -51,7 +53,7 @@ def route_file(
         with _opened(output, as_json) as out:
             table = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
             blank = Decision(route="retrieve", reason="").to_dict()
-            header = ["message", *_flat(blank), "history", *["trace"] * trace]
+            header = ["message", *_flat(blank), "history", *(["trace"] if trace else [])]
             if not as_json:
                 table.writerow(header)
             for row, decision in counted(bar, routed(router, rows()), "Routing", total):
@@ -60,7 +62,7 @@ def route_file(
                 if row.history:  # without it, a follow-up's corrected label would mislead `fit`
                     fields["history"] = list(row.history)
                 if trace:
-                    fields["trace"] = router.scorer.trace(row.text).to_dict()
+                    fields["trace"] = trace_of(router, row.text).to_dict()
                 if as_json:
                     out.write(f"{json.dumps(fields, default=str)}\n")
                 else:
@@ -68,6 +70,11 @@ def route_file(
     count = shares.total()
     each = (f"{route} {shares[route] / max(count, 1):.1%}" for route in ROUTES)
     complain(f"{count:,} {'message' if count == 1 else 'messages'}: {', '.join(each)}")
+
+
+def trace_of(router: Router, message: str) -> Trace:
+    """Of the message as it is scored, without a leading /mode."""
+    return router.scorer.trace(Conversation.read(message).text)
 
 
 @contextmanager

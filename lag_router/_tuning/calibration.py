@@ -57,7 +57,7 @@ def calibrate(
     if not labelled and (costs or not budget):
         raise InputError(
             "No row has a usable label, so mistakes can't be counted. Add a column named route, "
-            "or give only a budget, such as --budget decompose=15%."
+            "give its name as --label-column, or give only a budget, as in --budget decompose=15%."
         )
 
     seen = Sample.of(rows, observe(router, rows))

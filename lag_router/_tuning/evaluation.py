@@ -46,11 +46,13 @@ def evaluate(traffic: Traffic, router: Router | None = None) -> Report:
     if not labelled:
         raise InputError(
             f"None of the {len(outcomes):,} rows has a label. Add a column named route that holds "
-            f"{', '.join(ROUTES)}, or use `lag-router route --file` to see the routes alone."
+            f"{', '.join(ROUTES)}, or give its name as --label-column. "
+            "`lag-router route --file` shows the routes alone."
         )
     wanted = metrics.numbered([outcome.label for outcome in labelled])
     chosen = metrics.numbered([outcome.route for outcome in labelled])
-    cells = metrics.confusion(wanted, chosen).tolist()
+    cells = metrics.confusion(wanted, chosen)
+    matrix = [dict(zip(ROUTES, counts, strict=True)) for counts in cells.tolist()]
     judged = [(o.chance, o.route == o.label) for o in labelled if o.chance is not None]
     counted = [(o.hops, o.load) for o in outcomes if o.hops is not None]
     worst = heapq.nlargest(_WORST, (o for o in labelled if o.mistake), key=_gravity)
@@ -58,12 +60,12 @@ def evaluate(traffic: Traffic, router: Router | None = None) -> Report:
         rows=len(outcomes),
         labelled=len(labelled),
         **metrics.headline(wanted, chosen),
-        macro_f1_interval=metrics.macro_f1_interval(metrics.confusion(wanted, chosen)),
-        confusion={r: dict(zip(ROUTES, cells[at], strict=True)) for at, r in enumerate(ROUTES)},
+        macro_f1_interval=metrics.macro_f1_interval(cells),
+        confusion=dict(zip(ROUTES, matrix, strict=True)),
         by_route=metrics.by_route(wanted, chosen),
         shares=metrics.shares(metrics.numbered([outcome.route for outcome in outcomes])),
-        **metrics.calibration([pair[0] for pair in judged], [pair[1] for pair in judged]),
-        hops_correlation=metrics.rank_correlation([p[0] for p in counted], [p[1] for p in counted]),
+        **metrics.calibration(judged),
+        hops_correlation=metrics.rank_correlation(counted),
         **_llm_calls(outcomes, router.config.halting.t_max),
         worst_mistakes=[outcome.mistake for outcome in worst if outcome.mistake],
     )

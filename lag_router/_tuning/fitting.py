@@ -57,7 +57,8 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
         raise InputError(
             f"Fitting needs {MIN_LABELS} different labelled messages that the model decides (not "
             f"small talk, nor another language), and there are {count}. Label a few dozen, in a "
-            "column named route. `lag-router route --file` writes one for you to correct."
+            "column named route or given as --label-column. `lag-router route --file` writes one "
+            "for you to correct."
         )
     readings = encoder.read([lesson.text for lesson in lessons])
 

@@ -117,11 +117,11 @@ def _from_columns(fields: dict[str, Any], texts: Any) -> list[Any] | None:
 
 
 def as_record(item: Any, where: str, columns: Columns) -> Record:
-    if isinstance(item, str):
-        return where, [(columns.text[0], item)]
-    if not isinstance(item, Mapping):
+    if isinstance(item, Mapping):
+        return where, item.items()
+    if not (isinstance(item, str) or is_blank(item)):  # a column of messages may have gaps
         raise InputError(
             f'{where}: a row should be a message, or an object such as {{"text": "..."}}, not '
             f"{item!r:.60}. Mend it or remove it."
         )
-    return where, item.items()
+    return where, [(columns.text[0], item)]

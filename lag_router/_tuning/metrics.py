@@ -72,10 +72,11 @@ def by_route(wanted: Array, chosen: Array) -> dict[str, dict[str, float | None]]
     }
 
 
-def calibration(chances: Sequence[float], right: Sequence[bool]) -> dict[str, Any]:
+def calibration(judged: Sequence[tuple[float, bool]]) -> dict[str, Any]:
     """The expected calibration error over ten equal bins, and the curve behind it."""
-    if not chances:
+    if not judged:
         return {"calibration_error": None, "calibration_curve": []}
+    chances, right = np.transpose(judged)
     expected, observed = stats.binned_statistic(chances, [chances, right], bins=_BINS).statistic
     counts, _ = np.histogram(chances, _BINS)
     expected, observed, counts = (each[counts > 0] for each in (expected, observed, counts))
@@ -88,7 +89,8 @@ def calibration(chances: Sequence[float], right: Sequence[bool]) -> dict[str, An
     }
 
 
-def rank_correlation(hops: Sequence[int], loads: Sequence[float]) -> float | None:
+def rank_correlation(counted: Sequence[tuple[int, float]]) -> float | None:
+    hops, loads = [count for count, _ in counted], [load for _, load in counted]
     if len(set(hops)) < 2 or len(set(loads)) < 2:
         return None
     return _number(stats.spearmanr(hops, loads).statistic)

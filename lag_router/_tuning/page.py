@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lag_router._errors import needs_extra
+from lag_router._scoring.head import Array
 from lag_router._tuning.report import Report
 from lag_router._types import ROUTES
 
@@ -56,8 +57,12 @@ def _image(title: str, draw: Callable[[Any, Report], None], report: Report) -> s
     return f'<img alt="{title}" src="data:image/png;base64,{encoded}">'
 
 
+def _cells(report: Report) -> Array:
+    return np.array([list(row.values()) for row in report.confusion.values()])
+
+
 def _confusion(axes: Any, report: Report) -> None:
-    cells = np.array([list(row.values()) for row in report.confusion.values()])
+    cells = _cells(report)
     of_label = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     axes.imshow(of_label, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (down, across), count in np.ndenumerate(cells):
@@ -69,12 +74,11 @@ def _confusion(axes: Any, report: Report) -> None:
 
 
 def _shares(axes: Any, report: Report) -> None:
-    at = np.arange(len(ROUTES))
-    labelled = [100 * sum(row.values()) / report.labelled for row in report.confusion.values()]
-    axes.bar(at - 0.2, labelled, 0.4, color=_GREY, label="Labels")
-    axes.bar(at + 0.2, [100 * n for n in report.shares.values()], 0.4, color=_BLUE, label="Choices")
+    at, percent = np.arange(len(ROUTES)), 100 * _cells(report) / report.labelled
+    axes.bar(at - 0.2, percent.sum(axis=1), 0.4, color=_GREY, label="Labels")
+    axes.bar(at + 0.2, percent.sum(axis=0), 0.4, color=_BLUE, label="Choices")
     axes.set_xticks(at, ROUTES, fontsize=8)
-    axes.set(ylabel="% of rows")
+    axes.set(ylabel="% of labelled rows")
     axes.legend(frameon=False)
 
 

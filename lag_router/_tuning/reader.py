@@ -48,7 +48,7 @@ def read(
     if isinstance(traffic, str | os.PathLike):
         return _file_rows(Path(traffic), columns)
     if hasattr(traffic, "columns") and hasattr(traffic, "to_dict"):  # iterating gives its header
-        traffic = traffic.to_dicts() if hasattr(traffic, "to_dicts") else traffic.to_dict("records")
+        traffic = _frame_rows(traffic)
     if isinstance(traffic, bytes | Mapping | IOBase) or not isinstance(traffic, Iterable):
         raise InputError(
             f"Give a file's path, or a list of messages or of dicts, not {type(traffic).__name__}."
@@ -59,8 +59,17 @@ def read(
     )
 
 
+def _frame_rows(frame: Any) -> Iterator[dict[Any, Any]]:
+    """Of Polars or pandas, which reads a Parquet file's lists as NumPy arrays."""
+    for row in frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records"):
+        yield {key: cell.tolist() if hasattr(cell, "tolist") else cell for key, cell in row.items()}
+
+
 def _file_rows(path: Path, columns: Columns) -> Iterator[Row]:
     name = "The input" if str(path) == "-" else str(path)
+    if os.path.isdir(path) and (fitted := FittedManifest.find(path)):
+        # Its columns are ours, whatever the user calls those in the files beside it.
+        path, columns = path / fitted.file("rows"), Columns.named(None, None, bool(columns.label))
     row, blanks, first_blank = None, 0, ""
     for record in _file_records(path, name, columns):
         row = to_row(record, columns)
@@ -79,8 +88,6 @@ def _file_rows(path: Path, columns: Columns) -> Iterator[Row]:
 
 def _file_records(path: Path, name: str, columns: Columns) -> Iterator[Record]:
     try:
-        if path.is_dir() and (fitted := FittedManifest.find(path)):
-            path /= fitted.file("rows")
         with ExitStack() as stack:
             file: IO[bytes]
             file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))

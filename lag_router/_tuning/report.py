@@ -89,11 +89,10 @@ class Report(BaseModel):
             (label, *(f"{n:,}" for n in row.values()), _decimal(self.by_route[label]["f1"]))
             for label, row in self.confusion.items()
         ]
-        calls = [
-            (_NAMES[name], f"{total:,}", f"{saved:,} ({saved / total:.0%})")
-            for name, saved in self.llm_calls_saved.items()
-            for total in [saved + self.llm_calls]
-        ]
+        calls = []
+        for name, saved in self.llm_calls_saved.items():
+            total = self.llm_calls + saved
+            calls.append((_NAMES[name], f"{total:,}", f"{saved:,} ({saved / total:.0%})"))
         mistakes = [(m["label"], m["route"], m["message"]) for m in self.worst_mistakes]
         tables = [
             Table(f"{self.rows:,} rows, {self.labelled:,} labelled", ("Figure", "Value"), figures),
@@ -150,22 +149,21 @@ class Tuning(BaseModel):
         return "".join(table.html() for table in self._tables())
 
     def _tables(self) -> list[Table]:
-        sides = self.before, self.after
-        figures = [
-            (_NAMES[key], *(show(side[key]) for side in sides))
-            for key in self.before
-            if key in _NAMES
-            for show in [_decimal if key in ("macro_f1", "cost") else _percent]
-        ]
+        figures = []
+        for key, name in _NAMES.items():
+            if key in self.before:
+                show = _decimal if key in ("macro_f1", "cost") else _percent
+                figures.append((name, show(self.before[key]), show(self.after[key])))
         for route in ROUTES:
-            before, after = (side["shares"][route] for side in sides)
+            before, after = self.before["shares"][route], self.after["shares"][route]
             low, high = metrics.share_interval(after, self.rows)
             shown = f"{after:.1%} (95%: {low:.1%} to {high:.1%})"
             figures.append((f"Share of {route}", _percent(before), shown))
         title = f"{self.rows:,} rows, {self.labelled:,} labelled, each held out in turn"
+        numbered = [(str(number), text) for number, text in enumerate(self.worth_labelling, 1)]
         tables = [
             Table(title, ("Figure", "Before", "After"), figures),
-            Table("Worth labelling next", ("Message",), [(t,) for t in self.worth_labelling]),
+            Table("Worth labelling next", ("", "Message"), numbered),
         ]
         return [table for table in tables if table.rows]
 
