@@ -27,7 +27,7 @@ body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 64em; margin: 2em auto;
 table {{ border-collapse: collapse }}
 th, td {{ border-bottom: 1px solid #ddd; padding: .3em 1.5em .3em 0; text-align: left }}
 td {{ vertical-align: top; unicode-bidi: plaintext }}
-td:last-child {{ white-space: pre-wrap; overflow-wrap: anywhere }}
+td:last-child {{ white-space: pre-wrap; overflow-wrap: anywhere; min-width: 3em }}
 img {{ width: 21em; max-width: 100%; margin-top: 1.5em }}
 </style>
 <h1>Routing report</h1>
