@@ -247,3 +247,10 @@ def test_a_frames_gaps_and_arrays_are_read():
 
     assert [list(row.history) for row in read(Frame())] == [TURNS]
     assert [row.text for row in read(["hello", np.nan, None])] == ["hello", "", ""]
+
+
+def test_stray_quotes_that_join_a_tsv_s_rows_are_reported(tmp_path):
+    path = tmp_path / "stray.tsv"
+    path.write_text('text\troute\n"hello\tdirect\nvpn\tretrieve\nis it 5"\tclarify\n')
+    with pytest.warns(UserWarning, match="line 2: quotes join 3 lines"):
+        list(read(path))

@@ -256,3 +256,8 @@ def test_search_in_limits_the_sources(where, sources):
 def test_with_no_source_permitted_there_is_nothing_to_search():
     decision = Router(sources=SOURCES[:1]).route(RETRIEVE, hints={"search_in": "external"})
     assert (decision.route, decision.flags) == ("direct", ("nothing_to_search",))
+
+
+def test_added_small_talk_may_have_no_words():
+    router = scored(small_talk={"phrases": ["🎉"]})
+    assert [router.route(text).tier == "trivial" for text in ("🎉", "🔥")] == [True, False]

@@ -98,7 +98,7 @@ def is_small_talk(text: str, more: Sequence[re.Pattern[str]] = ()) -> bool:
     words = _plain(text)
     if words and not _PHRASE.sub("", words).strip():
         return True
-    if not (more and words) or _ACTION_VERB.search(words):
+    if not any(expression.search(text) for expression in more) or _ACTION_VERB.search(words):
         return False
     for expression in more:
         text = expression.sub(" ", text)

@@ -125,6 +125,12 @@ def _cells(lines: Iterator[str], header: Header, name: str) -> Iterator[Cells]:
                 ) from None
         if cells is None:
             return
+        if len(taken) > 1 and all(line.count("\t") == len(header.names) - 1 > 0 for line in taken):
+            warnings.warn(
+                f"{name}, line {number}: quotes join {len(taken)} lines into one row, though each "
+                'looks like a row. If they are rows, remove the " that opens a cell there.',
+                stacklevel=1,
+            )
         yield number, cells
 
 
