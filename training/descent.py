@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from training.network import Output
 
 SMOOTHING = 0.02  # the labels are a model's, and some are wrong
 SCOPE_WEIGHT = 0.3
+# Where the processor has bfloat16, it halves the time. Where it must be emulated, it is slower.
+HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +59,10 @@ def descend(
     )
     for step, batch in enumerate(steps):
         optimizer.zero_grad()
-        (value := loss(batch)).backward()
+        # On rows as short as ours, plain attention beats the fused kernel.
+        with torch.autocast("cpu", enabled=HAS_BFLOAT16), sdpa_kernel(SDPBackend.MATH):
+            value = loss(batch)
+        value.backward()
         nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
         schedule.step()

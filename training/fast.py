@@ -28,6 +28,7 @@ class FastNetwork(nn.Module):
         self.scope = nn.Linear(HIDDEN, 1)
         self.head = nn.Linear(HIDDEN, OUTPUTS)
 
+    @torch.autocast("cpu", enabled=False)  # too small to gain from it
     def forward(self, rows: list[list[int]]) -> Output:
         ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
         vectors, padding = self.table(ids), (ids == 0)[..., None]

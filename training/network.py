@@ -72,6 +72,10 @@ class Network(nn.Module):
         vectors = self.embeddings(ids)
         for layer in self.layers[:layers]:
             vectors = layer(vectors, mask)
+        return self._read(vectors, mask)
+
+    @torch.autocast("cpu", enabled=False)  # scope is a small difference of large numbers
+    def _read(self, vectors: Tensor, mask: Tensor) -> Output:
         shares = (mask / mask.sum(1, keepdim=True))[..., None]
         # For unit vectors, the mean squared distance from their centre is 1 - |centre|².
         centre = (functional.normalize(self.topics(vectors), dim=-1) * shares).sum(1)
