@@ -1,5 +1,6 @@
 """What users stored in version 1 of each format still opens. Never rewrite tests/data/stored."""
 
+import json
 import sqlite3
 import tomllib
 from contextlib import closing
@@ -11,7 +12,8 @@ from langgraph.types import Command
 
 from for_langchain import Chat
 from lag_router import Config, Decision, Router, tuning
-from scripted import CLARIFY, FINAL, Script
+from scripted import CLARIFY, FINAL, Script, always_new
+from test_agents import agent, insisting
 from test_graph import assistant
 
 STORED = Path(__file__).parent / "data" / "stored"
@@ -64,3 +66,10 @@ def test_a_paused_graph_resumes_with_the_question_that_it_asked(checkpoints):
     state = graph.invoke(Command(resume="brew pressure"), {"configurable": {"thread_id": "paused"}})
     texts = [message.text for message in state["messages"]]
     assert texts == [CLARIFY, "What should I fix?", "brew pressure", FINAL]
+
+
+def test_an_agent_counts_the_searches_that_a_stored_reply_tells_of():
+    search = always_new()
+    messages = json.loads((STORED / "summarised_turn.json").read_text("utf-8"))
+    agent(insisting(), search).invoke({"messages": messages})
+    assert len(search.questions) == 1  # three before it, and its own, leave one of five
