@@ -15,6 +15,7 @@ DIRECT, RETRIEVE, DECOMPOSE, CLARIFY = range(len(ROUTES))
 MIN_WEIGHT = 0.05  # a signal that earns less still shows in a decision
 # On top of macro-F1: what it costs to answer a look-up directly, or to query a clear message.
 WRONG_DIRECT_COST, WRONG_CLARIFY_COST = 1.0, 0.5
+MAX_WRONG_DIRECT = 0.01  # of the look-ups: no gain in macro-F1 buys more
 
 Array = NDArray[Any]
 
@@ -29,17 +30,18 @@ def fit_settings(raw: Array, routes: Array) -> dict[str, dict[str, Any]]:
     weights = (slopes / slopes.max()).clip(min=MIN_WEIGHT).round(2)
     load = scaled @ weights
 
-    def merit(thresholds: tuple[float, ...]) -> float:
+    def merit(thresholds: tuple[float, ...]) -> tuple[bool, float]:
         clarify_at, direct_below, tau = thresholds
         lines = [raw[:, 2] >= clarify_at, raw[:, 1] < direct_below, load > tau]
         chosen = np.select(lines, [CLARIFY, DIRECT, DECOMPOSE], RETRIEVE)
-        return float(
+        wrong_direct = float(np.mean(chosen[searches] == DIRECT))
+        return wrong_direct <= MAX_WRONG_DIRECT, float(
             f1_score(routes, chosen, average="macro")
-            - WRONG_DIRECT_COST * np.mean(chosen[searches] == DIRECT)
+            - WRONG_DIRECT_COST * wrong_direct
             - WRONG_CLARIFY_COST * np.mean(chosen[routes != CLARIFY] == CLARIFY)
         )
 
-    # The grid is coarse, because a fine one would fit the noise of a thousand messages.
+    # The grid is coarse, because a fine one would fit the noise of so few messages.
     # In doubt, retrieve: neither `clarify` nor `direct` is taken against the odds.
     likely, unlikely = (0.5, 0.6, 0.7, 0.8), (0.2, 0.3, 0.4, 0.5)
     # Plain look-ups crowd together, and a τ right beside them would tip many on other traffic.
