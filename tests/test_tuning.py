@@ -60,7 +60,8 @@ def test_the_figures_are_those_of_the_routers_own_decisions(router):
     low, high = report.macro_f1_interval
     assert (report.rows, report.labelled) == (81, 80)
     assert report.accuracy == accuracy_score(wanted, chosen)
-    assert low < report.macro_f1 == f1_score(wanted, chosen, average="macro") < high
+    assert low < report.macro_f1 < high
+    assert report.macro_f1 == pytest.approx(f1_score(wanted, chosen, average="macro"))
     assert report.hops_correlation == pytest.approx(spearmanr(hops).statistic)
     assert 0.03 < report.calibration_error < 0.3  # it is sure about the prices, and wrong
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["version"] == 1
@@ -194,6 +195,15 @@ def test_a_few_labels_with_a_slip_do_little_harm(tmp_path, router):
     slip = {"text": RETRIEVE, "route": "clarify"}
     tuned = Router(tuning.fit([slip, *rows[:19]], tmp_path).config)
     assert accuracy(tuned, rows[20:]) > accuracy(router, rows[20:]) - 0.04
+
+
+@pytest.mark.parametrize(("odd", "followed"), [(2, False), (8, True)])
+def test_labels_against_the_model_are_followed_only_when_many_agree(tmp_path, odd, followed):
+    things = ["boiler", "grinder", "pump", "valve", "filter", "tray", "wand", "tank"]
+    rows = [{"text": f"How do I clean the {thing}?", "route": "retrieve"} for thing in things]
+    rows += [{"text": f"What is the price of the {t}?", "route": "decompose"} for t in things[:odd]]
+    tuned = Router(tuning.fit(rows, tmp_path).config)
+    assert (tuned.route("What is the price of the hopper?").route == "decompose") == followed
 
 
 def test_rows_that_the_head_has_seen_are_not_passed_off_as_new(folder):

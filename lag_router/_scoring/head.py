@@ -17,9 +17,9 @@ Array = NDArray[Any]
 
 _DEPTH_STEPS, _OUTPUTS = 4, 5  # the steps, then ambiguity; the language output is left alone
 # The prior's variances, chosen on validation data. All three centre on no correction.
-_BIAS_VARIANCE, _SLOPE_VARIANCE, _FEATURE_VARIANCE = 1.0, 0.05, 50.0
+_BIAS_VARIANCE, _SLOPE_VARIANCE, _FEATURE_VARIANCE = 1.0, 0.05, 30.0
 _WHITENING_FLOOR = 0.5
-_DOUBT = 4  # n labels get n / (n + 4) of their correction, so that a few odd ones do less harm
+_DOUBT = 20  # the evidence that earns half of a correction, chosen on validation data too
 
 
 class Lesson(BaseModel):
@@ -66,7 +66,7 @@ class Head(NamedTuple):
             known = ~np.isnan(wanted)
             inputs = np.column_stack([np.ones(len(shipped)), shipped, spread])[known]
             found[output] = _most_probable(inputs, shipped[known], wanted[known], variances)
-        found *= len(lessons) / (len(lessons) + _DOUBT)
+        found *= _trust(logits, targets)
         weights = found[:, 2:] @ basis.T
         return cls(found[:, 0] - weights @ centre, found[:, 1], weights)
 
@@ -81,6 +81,17 @@ def route_chances(reading: Reading) -> tuple[float, float, float, float]:
     one, more, _, _, unclear = _logistic(np.array(reading.logits[:_OUTPUTS])).tolist()
     clear = 1 - unclear
     return clear * (1 - one), clear * one * (1 - more), clear * one * more, unclear
+
+
+def _trust(logits: Array, targets: Array) -> float:
+    """The share of the correction to apply.
+
+    Among few labels, two or three that contradict the model are likely oddities, and following
+    them does harm. Many are a rule of the product, so they count by their square.
+    """
+    contradicting = int(((2 * targets - 1) * logits < 0).any(axis=1).sum())
+    evidence = len(targets) + contradicting**2
+    return evidence / (evidence + _DOUBT)
 
 
 def _basis(centred: Array) -> Array:
