@@ -199,10 +199,9 @@ def test_a_few_labels_with_a_slip_do_little_harm(tmp_path, router):
 
 @pytest.mark.parametrize(("odd", "followed"), [(2, False), (8, True)])
 def test_labels_against_the_model_are_followed_only_when_many_agree(tmp_path, odd, followed):
-    things = ["boiler", "grinder", "pump", "valve", "filter", "tray", "wand", "tank"]
-    rows = [{"text": f"How do I clean the {thing}?", "route": "retrieve"} for thing in things]
-    rows += [{"text": f"What is the price of the {t}?", "route": "decompose"} for t in things[:odd]]
-    tuned = Router(tuning.fit(rows, tmp_path).config)
+    cleaning = [row for row in HOUSE if row["route"] == "retrieve"]
+    prices = [row for row in HOUSE if row["route"] == "decompose"]
+    tuned = Router(tuning.fit(cleaning[:8] + prices[:odd], tmp_path).config)
     assert (tuned.route("What is the price of the hopper?").route == "decompose") == followed
 
 
