@@ -4,9 +4,10 @@ import csv
 import itertools
 import json
 import random
-from pathlib import Path
 
-MESSAGES = Path(__file__).parents[1] / "training" / "messages" / "workplace.jsonl"
+from places import ROOT
+
+MESSAGES = ROOT / "training" / "messages" / "workplace.jsonl"
 _THINGS = ("boiler", "grinder", "pump", "valve", "filter", "tray", "wand", "tank", "hopper", "seal")
 _MODELS = ("Atlas-7", "Vega 2", "Orion", "Lyra Pro", "Nova X", "Rigel")
 

@@ -17,10 +17,10 @@ from meter import browser, build, serve
 needs(browser.find_chromium(), "The meter's tests need Chromium, on PATH or named in CHROMIUM.")
 needs(shutil.which("npm"), "The meter's tests need npm.")
 
+from golden import INT8_TOLERANCE, read
 from lag_router import Router
 from lag_router._routing.conversation import Conversation
 from lag_router._types import Signals
-from test_golden import INT8_TOLERANCE, read
 
 AWKWARD = [
     *("", " \n\t", "\u200b\ufeff", "\x1c\x85", "\0", "\u00a0hello\u3000", "???", "\u0301"),

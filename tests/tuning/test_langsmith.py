@@ -16,8 +16,9 @@ from for_langchain import Chat, Store
 from lag_router import LagRouterError, Pipeline, Router
 from lag_router.tuning import evaluate, halt_evaluator, read, route_evaluator
 from langchain_lag_router import LagChain
+from pages import blocks
+from places import ROOT
 from scripted import DECOMPOSE, MESSAGES, RETRIEVE, Script, Search, loopback
-from test_docs import ROOT, blocks
 
 ID, WHEN, KEY = str(uuid.UUID(int=1)), "2026-01-01T00:00:00Z", "lsv2_secret"
 EXAMPLES = [

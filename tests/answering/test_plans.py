@@ -1,18 +1,18 @@
 """Plans, as models really write them."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from lag_router import Pipeline
 from lag_router._reasoning.wording import DEFAULT_PROMPTS
+from places import DATA
 from scripted import Script, always_new, router_with
 
 QUESTION = "Where was the director of Alder born?"
 WHO, WHERE, FILLED = "Who directed Alder?", "Where was #1 born?", "Where was Ana born?"
 ECHO = DEFAULT_PROMPTS["plan"][-1]["content"]
-REAL = json.loads((Path(__file__).parent / "data" / "real_plans.json").read_text("utf-8"))["plans"]
+REAL = json.loads((DATA / "real_plans.json").read_text("utf-8"))["plans"]
 
 
 def searched(plan, question=QUESTION, answer="Ana", as_list=False):

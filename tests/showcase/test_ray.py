@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from examples import route_log
+from golden import read
 from lag_router import Config, Router
-from test_golden import read
 
 MESSAGES = [*(row["text"] for row in read()), "", None]
 FILES = 3

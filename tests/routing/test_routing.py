@@ -5,19 +5,16 @@ import logging
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
 
 from lag_router import ROUTES, Complexity, Decision, LagRouterError, Router
 from lag_router._scoring.model import Model
+from places import DATA
 from scripted import CLARIFY, DECOMPOSE, MESSAGES, RETRIEVE, router_with, turns
 
-CASES = [
-    json.loads(line)
-    for line in (Path(__file__).parent / "data/cases.jsonl").read_text("utf-8").splitlines()
-]
+CASES = [json.loads(line) for line in (DATA / "cases.jsonl").read_text("utf-8").splitlines()]
 WARRANTY = turns("What does the warranty cover?", "It covers the boilers and the pump.")
 OFFER = turns("The group head leaks.", "The bolts may be loose. Shall I look up the torque values?")
 

@@ -3,7 +3,6 @@
 import asyncio
 import subprocess
 import sys
-from pathlib import Path
 
 import httpx
 import pytest
@@ -27,6 +26,7 @@ from lag_router import LagRouterError, Passage, Router, Source
 from langchain_lag_router import LagChain, LagDecider, LagRetriever, LagRouter
 from langchain_lag_router.agents import LagMiddleware
 from langchain_lag_router.graph import decompose_node, route_edge
+from places import ROOT
 from scripted import CHAIN, DECOMPOSE, DIRECT, FINAL, RETRIEVE, Script, always_new, turns
 from signals import scored
 
@@ -118,7 +118,7 @@ def test_the_assistant_has_tiers_modes_and_an_envelope():
 def test_the_metrics_example_serves_them_on_loopback():
     command = [sys.executable, "-m", "examples.production.metrics", "--port", "0"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes) as served:
+    with subprocess.Popen(command, cwd=ROOT, **pipes) as served:
         url = served.stdout.readline().strip()
         print(DIRECT, file=served.stdin, flush=True)
         assert served.stdout.readline() == "direct trivial\n"

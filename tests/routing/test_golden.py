@@ -1,19 +1,11 @@
 """Recorded traces. After a deliberate change, `./scripts/test --renew` rewrites them."""
 
 import json
-from pathlib import Path
 
 import pytest
 
+from golden import GOLDEN, INT8_TOLERANCE, read
 from lag_router._types import Signals
-
-GOLDEN = Path(__file__).parent / "data" / "golden.jsonl"
-# Processors round floats differently, which can tip an INT8 activation to its neighbour.
-INT8_TOLERANCE = {"scope": 0.02, "depth": 0.1, "ambiguity": 0.1}
-
-
-def read():
-    return [json.loads(line) for line in GOLDEN.read_text("utf-8").splitlines()]
 
 
 def record(router, text):

@@ -3,7 +3,6 @@
 import json
 import re
 from functools import reduce
-from pathlib import Path
 
 import pytest
 from llama_index.core import MockEmbedding, VectorStoreIndex
@@ -12,14 +11,11 @@ from llama_index.core.schema import TextNode
 from for_langchain import Chat, Store
 from for_llama_index import Model
 from lag_router import Config
+from pages import blocks
+from places import ROOT
 from scripted import CORPUS
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language="python"):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize(

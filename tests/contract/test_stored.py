@@ -4,19 +4,18 @@ import json
 import sqlite3
 import tomllib
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
+from applications import agent, assistant, insisting
 from for_langchain import Chat
 from lag_router import Config, Decision, Router, tuning
+from places import DATA
 from scripted import CLARIFY, FINAL, Script, always_new
-from test_agents import agent, insisting
-from test_graph import assistant
 
-STORED = Path(__file__).parent / "data" / "stored"
+STORED = DATA / "stored"
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*lag-router calibrate")
 

@@ -3,7 +3,6 @@
 import difflib
 import importlib
 import re
-from pathlib import Path
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -14,9 +13,9 @@ from for_langchain import Chat, Store
 from for_llama_index import Index, Model
 from for_sources import ChainEmbeddings, IndexEmbedding
 from lag_router import ROUTES
+from places import ROOT
 from scripted import CLARIFY, DECOMPOSE, DIRECT, FINAL, RETRIEVE, Script, always_new, turns
 
-ROOT = Path(__file__).parents[1]
 VERSIONS = ["before", "after"]
 
 

@@ -8,10 +8,11 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
+from applications import assistant
 from for_langchain import Chat, Store
 from lag_router import LagRouterError
 from langchain_lag_router.graph import clarify_node, decide_node, decompose_node, route_edge
@@ -51,15 +52,6 @@ def branching(edge, *nodes):
     for node in nodes:
         graph.add_node(node, says(node))
     return graph.add_conditional_edges(START, edge).compile()
-
-
-def assistant(llm, checkpointer=None, pauses=False, store=None):
-    graph = StateGraph(MessagesState)
-    graph.add_node("answer", decompose_node(llm=llm, retriever=store or Store(), force=None))
-    graph.add_node("ask", clarify_node(llm=llm, interrupt=pauses))
-    graph.add_conditional_edges(START, route_edge(retrieve="answer", clarify="ask"))
-    graph.add_edge("ask", "answer" if pauses else END)
-    return graph.compile(checkpointer)
 
 
 def test_a_route_with_no_node_goes_to_retrieve_and_the_edge_is_drawn():

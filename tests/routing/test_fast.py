@@ -6,8 +6,8 @@ import sys
 import pytest
 from sklearn.metrics import f1_score
 
+from golden import read
 from lag_router import Config, LagRouterError, Router
-from test_golden import read
 from training.data import own_messages
 
 FAST = Router(Config.preset("fast"))

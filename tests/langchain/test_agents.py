@@ -1,5 +1,4 @@
 import asyncio
-from itertools import count
 
 import pytest
 from langchain.agents import create_agent
@@ -10,11 +9,10 @@ from langchain.agents.middleware import (
     SummarizationMiddleware,
 )
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import AIMessage
-from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
 
+from applications import agent, insisting, tools
 from for_langchain import Chat
 from lag_router import LagRouterError
 from lag_router._scoring.model import Model
@@ -34,40 +32,6 @@ def run(request):
         return asyncio.run(agent.ainvoke(state, config))
 
     return last_state
-
-
-def tools(search=None):
-    @tool
-    def search_docs(query: str) -> str:
-        """Search the documents."""
-        return "\n\n".join(passage.text for passage in search(query))
-
-    @tool
-    def create_task(query: str) -> str:
-        """Create a task."""
-        return "Created."
-
-    return [search_docs, create_task]
-
-
-def insisting(name="search_docs", at_once=1, waves=99):
-    """A model that calls a tool, whether or not it is offered."""
-    ids, replies = count(), count()
-
-    def script(_):
-        if next(replies) >= waves:
-            return "Done."
-        numbers = [str(next(ids)) for _ in range(at_once)]
-        return AIMessage(
-            "", tool_calls=[{"name": name, "args": {"query": n}, "id": n} for n in numbers]
-        )
-
-    return Chat(script=script)
-
-
-def agent(model, search=None, checkpointer=None, **options):
-    middleware = [LagMiddleware(**options)]
-    return create_agent(model, tools(search), middleware=middleware, checkpointer=checkpointer)
 
 
 def test_a_turn_is_scored_once(run, monkeypatch):

@@ -2,16 +2,16 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from lag_router import LagRouterError
 from lag_router._cli.documents import Folder
 from lag_router._cli.server import Server
+from places import ROOT
 from scripted import DECOMPOSE, FINAL, MESSAGES, RETRIEVE, Script, loopback
 
-MANUAL = str(Path(__file__).parents[1] / "examples" / "manual")
+MANUAL = str(ROOT / "examples" / "manual")
 
 
 def run(*arguments, stdin=b"", **environment):
