@@ -4,6 +4,7 @@ import re
 
 GAP = "\n…\n"
 MAX_CHARACTERS = 8000  # of a message, as a router and its providers read it
+SCORED_CHARACTERS = 1200  # enough to fill the model's window
 _VISIBLE = re.compile(r"\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRIDE = 4096

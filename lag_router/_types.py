@@ -13,6 +13,16 @@ SEARCHING: tuple[Route, ...] = ("retrieve", "decompose")
 Tier = Literal["trivial", "simple", "standard", "complex"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 SearchIn = Literal["smart", "internal", "external"]
+Relation = Literal["clarified", "accepted_offer", "follow_up"]  # of a message to its history
+# All that a decision's `flags` may hold.
+Flag = (
+    Relation
+    | Literal["truncated", "unknown_language", "scorer_failed", "provider_failed"]
+    | Literal["redaction_failed", "mode_set", "rule", "nothing_to_search", "off", "shadow"]
+    | Literal["arbitrated", "arbiter_failed", "escalated", "route_unavailable", "second_look"]
+    | Literal["off_topic", "close_sources", "deferred", "selector_failed", "no_keywords"]
+    | Literal["embedder_failed", "embedder_timeout"]
+)
 
 # Text, or a list of parts such as {"type": "text", "text": ...} and {"type": "image_url", ...}.
 Content = str | Sequence[Mapping[str, Any]]
@@ -52,7 +62,7 @@ class Decision(BaseModel):
     route: Route
     reason: str
     complexity: Complexity = Complexity()
-    flags: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # wider than Flag, so that a later release's decisions load
     tier: Tier = "standard"
     mode: str = "auto"
     search_in: SearchIn = "smart"
@@ -72,3 +82,18 @@ class Decision(BaseModel):
 
     def _repr_html_(self) -> str:
         return _html.decision(self.to_dict())
+
+
+def amend(decision: Decision, *flags: Flag, remark: str = "", **changes: Any) -> Decision:
+    """The one way in which a finished decision changes. `remark` carries its reason on."""
+    if remark:
+        changes["reason"] = f"{decision.reason.removesuffix('.')}{remark}."
+    changes["flags"] = tuple(dict.fromkeys((*decision.flags, *flags)))
+    return decision.model_copy(update=changes)
+
+
+def fall_back(decision: Decision, because: str) -> Decision:
+    """Send a decision whose route is not available to `retrieve`."""
+    tier = "simple" if decision.tier == "trivial" else decision.tier
+    remark = f", but {because}, so it goes to retrieve"
+    return amend(decision, "route_unavailable", remark=remark, route="retrieve", tier=tier)

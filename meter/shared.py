@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from lag_router import Config, _text
-from lag_router._routing import conversation, small_talk
-from lag_router._scoring import heuristics, language, tokens
+from lag_router._english import cues, small_talk
+from lag_router._routing import conversation
+from lag_router._scoring import language, tokens
 
 # JavaScript's own \w, \d and \b know only ASCII, and its \s differs at the edges.
 _WORD, _SPACE = r"[\p{L}\p{N}_]", r"[\p{White_Space}\x1c-\x1f]"
@@ -39,7 +40,7 @@ def shared() -> dict[str, Any]:
         "smallTalk": small_talk._PHRASE,
         "letter": language._LETTER,
         "latin": language._LATIN,
-        "cueToken": heuristics._TOKEN,
+        "cueToken": cues._TOKEN,
     }
     return {
         "settings": {
@@ -52,24 +53,24 @@ def shared() -> dict[str, Any]:
         "limits": {
             "message": conversation.MAX_CHARACTERS,
             "smallTalk": small_talk.MAX_CHARACTERS,
-            "scored": tokens.MAX_CHARACTERS,
+            "scored": _text.SCORED_CHARACTERS,
             "headTokens": tokens.HEAD_TOKENS,
             "tailTokens": tokens.TAIL_TOKENS,
             "otherScriptShare": language._OTHER_SCRIPT_SHARE,
-            "depth": heuristics._MAX_DEPTH,
+            "depth": cues._MAX_DEPTH,
         },
         "gap": _text.GAP,
         "patterns": {name: for_javascript(pattern) for name, pattern in patterns.items()},
         "words": {
-            "links": sorted(heuristics._LINKS),
-            "comparisons": sorted(heuristics._COMPARISONS),
-            "relatives": sorted(heuristics._RELATIVES),
-            "pronouns": sorted(heuristics._PRONOUNS),
-            "pointers": sorted(heuristics._POINTERS),
-            "notNouns": sorted(heuristics._NOT_NOUNS),
-            "names": sorted(heuristics._NAMES),
-            "vague": sorted(heuristics._VAGUE),
+            "links": sorted(cues._LINKS),
+            "comparisons": sorted(cues._COMPARISONS),
+            "relatives": sorted(cues._RELATIVES),
+            "pronouns": sorted(cues._PRONOUNS),
+            "pointers": sorted(cues._POINTERS),
+            "notNouns": sorted(cues._NOT_NOUNS),
+            "names": sorted(cues._NAMES),
+            "vague": sorted(cues._VAGUE),
         },
-        "lookUps": heuristics._LOOK_UPS,
-        "chances": heuristics._CHANCES,
+        "lookUps": cues._LOOK_UPS,
+        "chances": cues._CHANCES,
     }

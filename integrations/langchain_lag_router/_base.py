@@ -16,11 +16,11 @@ from langchain_core.runnables.utils import get_unique_config_specs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lag_router import Router
+from lag_router._calls import off_loop
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.hints import GivenHints
-from lag_router._routing.router import router_or_default
-from lag_router._threads import off_loop
+from lag_router._routing.router import engine_of, router_or_default, with_engine
 from lag_router._types import Route
 from langchain_lag_router._inputs import read_input
 from langchain_lag_router._settings import PER_CALL, force_in, hints_in
@@ -126,7 +126,11 @@ class RoutedRunnable(RoutesItsInput, RunnableSerializable[Any, Output], Generic[
         for each in () if self.force else inputs:
             with suppress(InputError):  # it raises again in its own run, where it fails alone
                 conversations.append(Conversation.read(read_input(each, self.key).message))
-        return self.model_copy(update={"router": self.router._primed(conversations)})
+        return self.model_copy(
+            update={
+                "router": with_engine(self.router, engine_of(self.router).prescored(conversations))
+            }
+        )
 
 
 async def _only(item: Any) -> AsyncIterator[Any]:

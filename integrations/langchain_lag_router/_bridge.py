@@ -20,7 +20,8 @@ from lag_router._reasoning.answer import WrappedPassage, originals
 from lag_router._reasoning.models import check_keys, for_each
 from lag_router._reasoning.pipeline import STEP_PURPOSES
 from lag_router._reasoning.prompts import Overrides
-from lag_router._routing.targets import by_name, choosing_among
+from lag_router._routing.router import engine_of, with_engine
+from lag_router._sources.targets import by_name
 from langchain_lag_router._settings import router_in
 
 # A Runnable, or a function that makes one from the call's config.
@@ -50,7 +51,7 @@ class Parts(BaseModel):
         if not isinstance(self.retriever, dict):
             return router
         by_name(self.retriever)  # so that a mistake raises now
-        return choosing_among(router, self.retriever, self.embedder)
+        return with_engine(router, engine_of(router).choosing_among(self.retriever, self.embedder))
 
 
 class Bridge:

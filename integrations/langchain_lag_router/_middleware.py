@@ -15,13 +15,13 @@ from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool
 
 from lag_router import ROUTES, Decision, Router
+from lag_router._calls import off_loop
 from lag_router._errors import InputError, as_list
 from lag_router._reasoning.clarify import plain_question
 from lag_router._reasoning.models import known_keys, own_key
 from lag_router._reasoning.writing import agent_context, mode_reply
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.router import router_or_default
-from lag_router._threads import off_loop
+from lag_router._routing.router import engine_of, router_or_default
 from lag_router._types import Route
 from langchain_lag_router._inputs import fields_of, read_input
 from langchain_lag_router._searches import REFUSED, Searches
@@ -129,7 +129,9 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         self, request: ModelRequest[Any], decision: Decision, halt: str | None
     ) -> ModelRequest[Any]:
         tools = [tool for tool in request.tools if self._offers(tool, decision, halt)]
-        key = own_key(self._models, decision.tier, self._router._config_for(decision.mode))
+        key = own_key(
+            self._models, decision.tier, engine_of(self._router).config_for(decision.mode)
+        )
         model = self._models.get(decision.route, self._models[key] if key else request.model)
         if context := fields_of(request.state).get("lag_context"):
             request = request.override(system_message=_followed_by(request.system_message, context))
@@ -140,7 +142,9 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
             return not self._objection(tool.name, decision, halt)
         # A provider's own tool, which runs on their side. Each has its way of naming one.
         names = [tool.get("name"), tool.get("type"), *tool]
-        is_barred = any(source in names for source in self._router._barred(decision))
+        is_barred = any(
+            source in names for source in engine_of(self._router).excluded_sources(decision)
+        )
         return self._router.settings_for(decision).tools and not is_barred
 
     def _refuse(self, request: ToolCallRequest) -> ToolMessage | None:
@@ -158,7 +162,9 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         )
 
     def _objection(self, tool: str, decision: Decision, halt: str | None) -> str | None:
-        if not self._router.settings_for(decision).tools or tool in self._router._barred(decision):
+        if not self._router.settings_for(decision).tools or tool in engine_of(
+            self._router
+        ).excluded_sources(decision):
             return "route"
         if decision.route in self._allowed:
             if tool not in self._allowed[decision.route]:
@@ -171,7 +177,9 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         state = fields_of(state)
         # A run that was checkpointed before we were added resumes with no decision.
         decision = Decision.model_validate(state.get("lag_decision") or _UNDECIDED)
-        limits = router_in(ensure_config(), self._router)._config_for(decision.mode).halting
+        limits = (
+            engine_of(router_in(ensure_config(), self._router)).config_for(decision.mode).halting
+        )
         return decision, Searches(state["messages"], self._is_search, limits)
 
     def _is_search(self, tool: str) -> bool:

@@ -13,6 +13,7 @@ from langchain_core.runnables import (
 
 from lag_router import Answer, Router
 from lag_router._reasoning.answer import steps_behind
+from lag_router._routing.router import engine_of, with_engine
 from langchain_lag_router._base import STRICT, RoutesItsInput
 from langchain_lag_router._bridge import Bridge, Parts, documents_in
 from langchain_lag_router._settings import annotate
@@ -59,7 +60,7 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
         return documents
 
     def _bound(self, router: Router) -> Router:
-        return super()._bound(router._without("clarify"))
+        return super()._bound(with_engine(router, engine_of(router).without("clarify")))
 
     def _arguments(self, query: Any, config: RunnableConfig) -> tuple[Any, Any, Any, Any]:
         message, history, force, hints = super()._arguments(query, config)

@@ -11,8 +11,9 @@ from langchain_core.runnables.graph import Graph
 from pydantic import BeforeValidator, ValidationInfo
 
 from lag_router import ROUTES, Decision, Router, Source
-from lag_router._routing.targets import narrowed
-from lag_router._threads import off_loop
+from lag_router._calls import off_loop
+from lag_router._routing.router import engine_of
+from lag_router._sources.targets import narrowed
 from langchain_lag_router._base import RoutedRunnable
 from langchain_lag_router._settings import annotate
 from langchain_lag_router._targets import Targets, choice_of
@@ -27,7 +28,7 @@ def _as_runnable(branch: Any) -> Runnable[Any, Any]:
 
 def _as_branches(given: Any, info: ValidationInfo) -> Any:
     """LangChain reads a dict as a RunnableParallel, and so do we, unless its keys are sources."""
-    chooser = info.data["router"]._chooser
+    chooser = engine_of(info.data["router"]).chooser
     if isinstance(given, Mapping) and any(isinstance(k, Source) or chooser.get(k) for k in given):
         return {key: _as_runnable(branch) for key, branch in given.items()}
     return _as_runnable(given)

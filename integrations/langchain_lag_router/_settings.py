@@ -7,6 +7,7 @@ from langsmith import get_current_run_tree
 
 from lag_router import Decision, Router
 from lag_router._routing.hints import GivenHints
+from lag_router._routing.router import engine_of, with_engine
 from lag_router._types import Route
 
 PER_CALL = [
@@ -33,7 +34,7 @@ def router_in(config: RunnableConfig, router: Router) -> Router:
     if not halting:
         return router
     modes = {mode: {"halting": halting} for mode in router.config.modes}  # the call beats its mode
-    return router._with(halting=halting, modes=modes)
+    return with_engine(router, engine_of(router).with_settings(halting=halting, modes=modes))
 
 
 def annotate(decision: Decision, **more: str) -> None:

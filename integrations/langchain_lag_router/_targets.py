@@ -7,12 +7,12 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import call_func_with_variable_args
 
 from lag_router import ROUTES, Decision, Router
+from lag_router._calls import awaited
 from lag_router._errors import InputError, raise_if_control_flow
-from lag_router._routing.placing import unbarred
-from lag_router._routing.policy import fall_back
-from lag_router._routing.targets import by_name, choosing_by_route, is_undecided, narrowed
+from lag_router._routing.router import engine_of, with_engine
+from lag_router._sources.targets import by_name, is_undecided, narrowed, unexcluded
 from lag_router._telemetry import log_fallback
-from lag_router._threads import awaited
+from lag_router._types import fall_back
 
 T = TypeVar("T")
 
@@ -35,13 +35,15 @@ class Targets(Generic[T]):
         if self._keys:
             retrieve, decompose = (self._keys.get(r, ()) for r in ("retrieve", "decompose"))
             unserved = {r: _no_branch(r) for r in ROUTES if r not in (*self._one, *self._several)}
-            router = choosing_by_route(router, retrieve, decompose, embedder, unserved)
+            router = with_engine(
+                router, engine_of(router).choosing_by_route(retrieve, decompose, embedder, unserved)
+            )
         elif embedder is not None:
             raise InputError(
                 "embedder= chooses among sources, and none were given. "
                 "Give retrieve={Source(name, description): ...}."
             )
-        chooser = router._chooser
+        chooser = engine_of(router).chooser
         if "off_topic" in self._one and not (chooser.sources and chooser.embedder is not None):
             raise InputError(
                 "off_topic= needs sources and an embedder, to know what is on topic. "
@@ -53,7 +55,7 @@ class Targets(Generic[T]):
         self, decision: Decision, router: Router, ask: Callable[[], Any] | None = None
     ) -> tuple[Decision, list[T]]:
         """The targets, best first. `ask` runs the user's own router, which names a source."""
-        barred = router._barred(decision)
+        barred = engine_of(router).excluded_sources(decision)
         shut = [t for each in self._several.values() for name, t in each.items() if name in barred]
         off_topic = self._one.get("off_topic") if "off_topic" in decision.flags else None
         if off_topic is not None and off_topic not in (*shut, *barred):
@@ -63,7 +65,7 @@ class Targets(Generic[T]):
         if decision.route in self._one:
             return decision, [self._one[decision.route]]
 
-        targets = unbarred(self._several[decision.route], barred)
+        targets = unexcluded(self._several[decision.route], barred)
         if ask and len(targets) > 1 and (is_undecided(decision) or not decision.sources):
             decision = _deferred(decision, ask, targets, router)
         decision = narrowed(decision, decision.sources or [next(iter(targets))])
@@ -99,7 +101,12 @@ def _deferred(
             raise ValueError(f"The selector should return one of {', '.join(targets)}.")
     except Exception as error:
         raise_if_control_flow(error)
-        log_fallback("The selector", error, "the best source is used", private=router._redacts)
+        log_fallback(
+            "The selector",
+            error,
+            "the best source is used",
+            private=engine_of(router).gateway.redacts,
+        )
         return decision.model_copy(update={"flags": (*decision.flags, "selector_failed")})
     return narrowed(decision, list(dict.fromkeys(fits)), "deferred")
 

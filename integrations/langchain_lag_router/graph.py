@@ -12,11 +12,11 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from lag_router import Answer, Router
+from lag_router._english.assistant_turn import picked_option
 from lag_router._errors import InputError, needs
-from lag_router._routing.asking import picked_option
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import router_or_default
-from lag_router._routing.targets import Key, name_of
+from lag_router._sources.source import Key, name_of
 from lag_router._types import Route
 from langchain_lag_router._bridge import Bridge, Part, documents_in
 from langchain_lag_router._chain import LagChain

@@ -16,8 +16,8 @@ from lag_router._errors import InputError
 from lag_router._reasoning.answer import WrappedPassage, originals
 from lag_router._reasoning.models import for_each
 from lag_router._reasoning.prompts import Overrides
-from lag_router._routing.router import router_or_default
-from lag_router._routing.targets import by_name, choosing_among
+from lag_router._routing.router import engine_of, router_or_default, with_engine
+from lag_router._sources.targets import by_name
 from llama_index_lag_router._sources import as_retrievers, is_async_retriever
 
 Models = LLM | Mapping[str, LLM]  # one, or one for each tier
@@ -48,7 +48,9 @@ class Parts:
             router = router_or_default(parts.router)
             retrievers = as_retrievers(parts.retriever, router)
             # Here rather than at each call, so that the sources are embedded once.
-            router = choosing_among(router, retrievers, parts.embedder)
+            router = with_engine(
+                router, engine_of(router).choosing_among(retrievers, parts.embedder)
+            )
             parts = replace(parts, retriever=by_name(retrievers), router=router)
         parts.pipeline(is_async=False)  # the Pipeline checks the rest
         return parts

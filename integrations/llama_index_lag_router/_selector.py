@@ -10,15 +10,13 @@ from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import ToolMetadata
 
 from lag_router import ROUTES, Decision, Router
+from lag_router._calls import off_loop
 from lag_router._errors import InputError, MissingExtraError, raise_if_control_flow
-from lag_router._routing.placing import unbarred
-from lag_router._routing.policy import fall_back
-from lag_router._routing.router import router_or_default
-from lag_router._routing.targets import choosing_by_route, is_undecided, narrowed
+from lag_router._routing.router import engine_of, router_or_default, with_engine
 from lag_router._scoring.embeddings import as_embedder
+from lag_router._sources.targets import is_undecided, narrowed, unexcluded
 from lag_router._telemetry import log_fallback
-from lag_router._threads import off_loop
-from lag_router._types import SEARCHING
+from lag_router._types import SEARCHING, fall_back
 from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._sources import source_for, source_names
 from llama_index_lag_router._tools import ROLES, Targets, as_targets, assign
@@ -69,7 +67,7 @@ class LagSelector(BaseSelector):
         given = zip(ROLES, (direct, retrieve, decompose, clarify, off_topic), strict=True)
         self._targets = {role: as_targets(role, targets) for role, targets in given}
         self._router = router_or_default(router)
-        self._embedder = self._router._chooser.embedder
+        self._embedder = engine_of(self._router).chooser.embedder
         if self._embedder is None and embedder is not None:
             self._embedder = as_embedder(embedder)
         if self._targets["off_topic"] and self._embedder is None:
@@ -105,15 +103,17 @@ class LagSelector(BaseSelector):
         }
         router = self._router_for(choices, serving)
         decision = router.route(message_in(query), hints=hints_in(query))
-        barred = self._router._barred(decision) | router._barred(decision)
+        barred = engine_of(self._router).excluded_sources(decision) | engine_of(
+            router
+        ).excluded_sources(decision)
         if "off_topic" in decision.flags and serving["off_topic"].keys() - barred:
             off_topic = decision.model_copy(update={"sources": ()})
-            return _Shortlist(off_topic, unbarred(serving["off_topic"], barred))
+            return _Shortlist(off_topic, unexcluded(serving["off_topic"], barred))
         if not serving[decision.route]:
             decision = fall_back(decision, _no_tool(decision.route))
         tools = serving[decision.route]
         return _Shortlist(
-            decision, unbarred(tools, barred) if decision.route in SEARCHING else tools
+            decision, unexcluded(tools, barred) if decision.route in SEARCHING else tools
         )
 
     def _router_for(
@@ -122,7 +122,7 @@ class LagSelector(BaseSelector):
         """Tools arrive with each query, so their vectors are kept by name and description."""
         searching = [serving["retrieve"], serving["decompose"]]
         several = any(len(tools) > 1 for tools in searching)
-        only_keywords = self._embedder is None and not self._router._chooser.sources
+        only_keywords = self._embedder is None and not engine_of(self._router).chooser.sources
         # A word in a description is too little to overrule the user's own selector with.
         if only_keywords and (self._selector or not several):
             return self._router
@@ -137,8 +137,11 @@ class LagSelector(BaseSelector):
             )
             unserved = {route: _no_tool(route) for route in ROUTES if not serving[route]}
             try:
-                router = choosing_by_route(
-                    self._router, retrieve, decompose, self._embedder, unserved
+                router = with_engine(
+                    self._router,
+                    engine_of(self._router).choosing_by_route(
+                        retrieve, decompose, self._embedder, unserved
+                    ),
                 )
             except MissingExtraError:
                 router = self._router
@@ -188,7 +191,12 @@ def _theirs(shortlist: _Shortlist, chosen: MultiSelection) -> LagSelection:
 
 def _despite(shortlist: _Shortlist, error: Exception, router: Router) -> LagSelection:
     raise_if_control_flow(error)
-    log_fallback("The selector", error, "the tools are chosen without it", private=router._redacts)
+    log_fallback(
+        "The selector",
+        error,
+        "the tools are chosen without it",
+        private=engine_of(router).gateway.redacts,
+    )
     flags = (*shortlist.decision.flags, "selector_failed")
     decision = shortlist.decision.model_copy(update={"flags": flags})
     return _ours(shortlist._replace(decision=decision))

@@ -12,9 +12,10 @@ from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.core.tools import QueryEngineTool, RetrieverTool, ToolMetadata
 
 from lag_router import Router, Source
+from lag_router._calls import off_loop
 from lag_router._errors import InputError
-from lag_router._routing.targets import Key
-from lag_router._threads import off_loop
+from lag_router._routing.router import engine_of
+from lag_router._sources.source import Key
 
 Searchable = BaseRetriever | BaseQueryEngine
 Retrievers = BaseRetriever | Mapping[Any, Searchable] | Sequence[QueryEngineTool | RetrieverTool]
@@ -33,7 +34,7 @@ def source_names(tools: Sequence[ToolMetadata]) -> list[str]:
 
 def source_for(name: str, tool: ToolMetadata, router: Router) -> Source:
     """The router's source of that name comes first, since it may have examples."""
-    return router._chooser.get(name) or Source(name, tool.description)
+    return engine_of(router).chooser.get(name) or Source(name, tool.description)
 
 
 def as_retrievers(given: Any, router: Router) -> dict[Key, BaseRetriever]:

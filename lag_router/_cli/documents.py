@@ -5,13 +5,14 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from lag_router._english.keywords import stems
 from lag_router._errors import InputError, needs_extra
 from lag_router._reasoning.answer import Passage
 
 with needs_extra("ask", "bm25s", "charset_normalizer", "Stemmer"):
     import bm25s
     import charset_normalizer
-    from Stemmer import Stemmer
+    import Stemmer  # noqa: F401
 
 SUFFIXES = (".md", ".markdown", ".rst", ".txt")
 MAX_BYTES = 100_000_000
@@ -24,14 +25,14 @@ _HEADING = re.compile(r"^#{1,6} +(\S.{0,200})$", re.MULTILINE)
 class Folder:
     def __init__(self, root: Path) -> None:
         self._passages = [passage for path in _files(root) for passage in _passages(path, root)]
-        words = [_words(passage.text) for passage in self._passages]
+        words = stems([passage.text for passage in self._passages])
         if not any(words):
             raise InputError(f"{root} holds no text in {', '.join(SUFFIXES)} files. Check --docs.")
         self._index = bm25s.BM25()
         self._index.index(words, show_progress=False)
 
     def search(self, question: str) -> list[Passage]:
-        if not (words := _words(question)):
+        if not (words := stems([question])[0]):
             return []
         scores = self._index.get_scores(words)
         best = (-scores).argsort(kind="stable")[:_PASSAGES_A_SEARCH]
@@ -73,16 +74,3 @@ def _read(path: Path) -> str:
     if decoded is None:
         raise InputError(f"{path} is not text. Save it as UTF-8, or move it.")
     return str(decoded)
-
-
-def _words(text: str) -> list[str]:
-    # A stemmer keeps state, and searches run on several threads.
-    (words,) = bm25s.tokenize(
-        text,
-        stopwords="en_plus",
-        stemmer=Stemmer("english"),
-        token_pattern=r"\w+",
-        return_ids=False,
-        show_progress=False,
-    )
-    return list(words)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from lag_router._config.sources import config_file
+from lag_router._config.layers import config_file
 from lag_router._errors import InputError
 
 T = TypeVar("T")

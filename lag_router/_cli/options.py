@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lag_router._config import Config
-from lag_router._routing.router import Router
+from lag_router._routing.router import Router, engine_of, with_engine
 
 Sources = Annotated[
     list[str],
@@ -32,4 +32,4 @@ def configured_router(file: Path | None) -> Router:
     rollout = config.rollout.model_copy(update={"state": "on"})
     router = Router(config.model_copy(update={"rollout": rollout}))
     # Its config still says shadow, or a file that is written from it would go live.
-    return router._deciding_by(replace(router._decider, config=config))
+    return with_engine(router, replace(engine_of(router), config=config))

@@ -18,10 +18,10 @@ from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import Router
 from lag_router._scoring.scorer import Trace
-from lag_router._tuning.reader import read
-from lag_router._tuning.rows import Row
+from lag_router._traffic.reader import read
+from lag_router._traffic.rows import Row
 from lag_router._tuning.saving import staged
-from lag_router._tuning.traffic import routed
+from lag_router._tuning.trials import routed
 from lag_router._types import ROUTES, Decision
 
 # A spreadsheet runs a cell that begins with one of these, or with their full-width forms.

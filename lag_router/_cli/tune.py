@@ -22,11 +22,11 @@ from lag_router._cli.options import (
 )
 from lag_router._cli.show import show_table
 from lag_router._cli.terminal import complain, console
-from lag_router._config import sources
+from lag_router._config import layers
 from lag_router._errors import InputError
 from lag_router._routing.router import Router
-from lag_router._tuning.reader import read
-from lag_router._tuning.rows import Row
+from lag_router._traffic.reader import read
+from lag_router._traffic.rows import Row
 from lag_router._tuning.saving import save
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def calibrate(
 
     limits, costs = _numbers("--budget", budget, default="decompose"), _numbers("--cost", cost)
     refuse_to_overwrite(output, files)
-    present = output if output and sources.config_file(output).is_file() else None
+    present = output if output and layers.config_file(output).is_file() else None
     router = _router(config or present)
     with _rows(files, text_column, label_column, "Calibrating", labels) as rows:
         result = tuning.calibrate(rows, output, budget=limits, costs=costs, router=router)

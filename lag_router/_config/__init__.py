@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from lag_router._config import operations, problems, sections, sources, steering
+from lag_router._config import operations, problems, sections, steering
+from lag_router._config.layers import Settings, from_environment, from_file, merge
 from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
 from lag_router._config.spelling import respelt
 from lag_router._errors import ConfigError, InputError
@@ -44,7 +45,7 @@ class Config(sections.Section):
     def __init__(self, /, **settings: Any) -> None:
         by_signal = settings | {"sigma": _sigma_by_signal(settings.get("sigma", {}))}
         try:
-            super().__init__(**sources.merge(fitted_settings(settings.get("model")), by_signal))
+            super().__init__(**merge(fitted_settings(settings.get("model")), by_signal))
         except ValidationError as error:
             raise ConfigError(problems.describe(error, settings)) from None
         self._check_modes()
@@ -55,19 +56,19 @@ class Config(sections.Section):
     @classmethod
     def preset(cls, name: Literal["default", "fast"], /, **settings: Any) -> Self:
         """One of the shipped models, with the thresholds that were fitted to it."""
-        return cls(**sources.merge({"model": {"preset": name}}, settings))
+        return cls(**merge({"model": {"preset": name}}, settings))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:
         """Read a TOML file, then `LAG_ROUTER_SECTION__KEY` variables, then `overrides`."""
         if not isinstance(path, str | os.PathLike | None):
             raise ConfigError(f"Config.load takes a file's path, not {type(path).__name__}.")
-        layers = {} if path is None else {str(path): sources.from_file(Path(path))}
-        for name, setting in sources.from_environment(cls.model_fields.keys() - {"version"}):
+        layers = {} if path is None else {str(path): from_file(Path(path))}
+        for name, setting in from_environment(cls.model_fields.keys() - {"version"}):
             layers[name] = respelt(setting, cls)
-        settings: sources.Settings = {}
+        settings: Settings = {}
         for layer in (*layers.values(), overrides):
-            settings = sources.merge(settings, layer)
+            settings = merge(settings, layer)
         try:
             config = cls(**settings)
         except ConfigError as error:
@@ -99,10 +100,10 @@ class Config(sections.Section):
         """These settings, under the mode's own and then the user's for it."""
         if mode not in self._mode_names():
             raise InputError(f"There is no mode {mode!r:.60}. Use {', '.join(self._mode_names())}.")
-        overlay = sources.merge(steering.MODES.get(mode, {}), self.modes.get(mode, {}))
+        overlay = merge(steering.MODES.get(mode, {}), self.modes.get(mode, {}))
         if not overlay and mode == self.routing.mode:
             return self
-        settings = sources.merge(self.model_dump(), overlay) | {"modes": {mode: {}}}
+        settings = merge(self.model_dump(), overlay) | {"modes": {mode: {}}}
         if isinstance(routing := settings["routing"], Mapping):
             # A route may be off because the application can't serve it, which no mode changes.
             listed = sections.split_list(routing["disabled"])
@@ -138,4 +139,4 @@ def _sigma_by_signal(sigma: Any) -> Any:
     if not isinstance(sigma, Mapping):
         return sigma
     shared = {key: value for key, value in sigma.items() if key not in Signals._fields}
-    return {name: sources.merge(shared, sigma.get(name, {})) for name in Signals._fields}
+    return {name: merge(shared, sigma.get(name, {})) for name in Signals._fields}

@@ -8,6 +8,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
+from lag_router._calls import off_loop, on_thread
 from lag_router._reasoning.answer import Event
 from lag_router._reasoning.replies import as_text
 from lag_router._reasoning.requests import (
@@ -22,7 +23,6 @@ from lag_router._reasoning.requests import (
     Together,
     Write,
 )
-from lag_router._threads import off_loop, on_thread
 
 _END = object()
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from lag_router._english.assistant_turn import options_in
+from lag_router._english.cues import find_cues, has_loose_pronoun
 from lag_router._reasoning.answer import Clarification, Passage
 from lag_router._reasoning.replies import step_answer
 from lag_router._reasoning.requests import Flow
 from lag_router._reasoning.rivals import claimed_rivals, evident_rivals, words_in
 from lag_router._reasoning.run import Run
-from lag_router._routing.asking import options_in
-from lag_router._scoring.heuristics import find_cues, has_loose_pronoun
 
 _WHICH = "Which one do you mean?"
 _MAX_OPTIONS = 5

@@ -12,9 +12,9 @@ from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Write
 from lag_router._reasoning.run import DeadlineError, Run, Search
 from lag_router._reasoning.steps import Decomposition, Evidence
 from lag_router._reasoning.writing import prepare
+from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.meaning import Meaning
-from lag_router._routing.steering import tier_of
+from lag_router._routing.policy import tier_of
 from lag_router._text import clip
 from lag_router._types import Decision, Route
 
@@ -27,7 +27,7 @@ def respond(
     run.adopt(decision)
     yield Event("decision", decision)
 
-    question, evidence, clarification = meaning.text, Evidence(), None
+    question, evidence, clarification = meaning.query, Evidence(), None
     pinned = pinned_for(decision.route, run.tier, run.hints, run.config)
     if decision.route == "clarify":
         clarification = yield from ask_back(run, question)
@@ -69,12 +69,12 @@ def _has_nowhere_to_look(run: Run, decision: Decision) -> bool:
     return not decision.sources and (run.has("choose") or "off_topic" in decision.flags)
 
 
-def _standalone(run: Run, conversation: Conversation, meaning: Meaning) -> Flow[str]:
+def _standalone(run: Run, conversation: Conversation, meaning: Analysis) -> Flow[str]:
     """Rewrite a follow-up so that it can be searched. Other messages cost no call."""
     if not meaning.leans_on_history:
-        return meaning.text
+        return meaning.query
     if run.has("rewrite"):
-        said = meaning.text if meaning.relation == "clarified" else conversation.text
+        said = meaning.query if meaning.relation == "clarified" else conversation.text
         try:
             reply = yield from run.chat("rewrite", run.prompts.rewrite(conversation, said))
             if rewritten := first_line(reply):
@@ -82,11 +82,11 @@ def _standalone(run: Run, conversation: Conversation, meaning: Meaning) -> Flow[
         except Exception as error:
             run.note("rewrite", error, "it is searched beside the message before it")
     before = conversation.previous or conversation
-    return f"{before.text}\n{meaning.text}".removeprefix(f"{meaning.text}\n")
+    return f"{before.text}\n{meaning.query}".removeprefix(f"{meaning.query}\n")
 
 
 def _look_up(
-    run: Run, question: str, decision: Decision, meaning: Meaning
+    run: Run, question: str, decision: Decision, meaning: Analysis
 ) -> Flow[tuple[Decision, Evidence, Clarification | None]]:
     if decision.route == "decompose":
         evidence = yield from Decomposition(run, question).gather(sources=decision.sources)

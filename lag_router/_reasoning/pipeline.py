@@ -13,12 +13,17 @@ from lag_router._reasoning.prompts import Overrides, Prompts
 from lag_router._reasoning.requests import Flow
 from lag_router._reasoning.run import Run, retriever_of
 from lag_router._reasoning.sync_driver import SyncDriver
-from lag_router._routing.conversation import Conversation
+from lag_router._routing.conversation import Conversation, mode_of
 from lag_router._routing.hints import GivenHints
-from lag_router._routing.router import Router, check_force, router_or_default
-from lag_router._routing.steering import mode_of
-from lag_router._routing.targets import by_name, choosing_among
+from lag_router._routing.router import (
+    Router,
+    check_force,
+    engine_of,
+    router_or_default,
+    with_engine,
+)
 from lag_router._scoring.embeddings import as_embedder
+from lag_router._sources.targets import by_name
 from lag_router._types import Content, History, Route
 
 Service = Callable[..., Any]
@@ -76,13 +81,15 @@ class Pipeline:
             elif service is not None or name in searches:
                 _check_function(name, service)
         if isinstance(retriever, Mapping):
-            self.router = choosing_among(self.router, retriever, embedder)
+            self.router = with_engine(
+                self.router, engine_of(self.router).choosing_among(retriever, embedder)
+            )
         self._prompts = Prompts(prompts, self.router.config.budget)
         services = {
             **given,
             **dict.fromkeys(STEP_PURPOSES, llm if step_llm is None else step_llm),
             "clarify": llm,
-            "understand": self.router._understand,
+            "understand": engine_of(self.router).understand,
             "span": _untraced,
         }
         self._services = {name: each for name, each in services.items() if each is not None}
@@ -160,7 +167,7 @@ class Pipeline:
         check_force(force)
         config = self.router.config
         conversation = Conversation.read(message, history, config.budget.message, hints)
-        budget = self.router._config_for(mode_of(conversation, config)).budget
+        budget = engine_of(self.router).config_for(mode_of(conversation, config)).budget
         if budget.message != config.budget.message:
             conversation = Conversation.read(
                 message, conversation.as_given[1], budget.message, hints

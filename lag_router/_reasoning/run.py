@@ -13,8 +13,7 @@ from lag_router._reasoning.prompts import Messages, Prompts
 from lag_router._reasoning.replies import as_passages, as_text
 from lag_router._reasoning.requests import Call, CallTimeoutError, Flow, Together
 from lag_router._routing.hints import Hints
-from lag_router._routing.placing import permitted, place_step
-from lag_router._routing.router import Router
+from lag_router._routing.router import Router, engine_of
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip, without_thinking
 from lag_router._types import Decision
@@ -41,7 +40,7 @@ class Run:
         self.hints = hints
         self.flags: set[str] = set()
         self.services = dict(services)
-        self.gateway = router._decider.gateway
+        self.gateway = engine_of(router).gateway
         self.may_search = hints.sources != 0
         self._router = router
         self._by_tier = {name: each for name, each in services.items() if isinstance(each, Mapping)}
@@ -49,18 +48,18 @@ class Run:
 
     def adopt(self, decision: Decision) -> None:
         """Take on its mode's settings, its tier's models, and the sources that it may search."""
-        self.config = config = self._router._config_for(decision.mode)
+        self.config = config = engine_of(self._router).config_for(decision.mode)
         self.tier = self._router.settings_for(decision)
         self.prompts = self.prompts.under(config.budget)
         for name, models in self._by_tier.items():
             self.services[name] = models[nearest_key(models, decision.tier, config)]
-        self.services["score"] = self._router.scorer._under(config).score
+        self.services["score"] = self._router.scorer.under(config).score
 
-        chooser, where = self._router._chooser, decision.search_in
-        if where != "smart" and chooser.sources and not permitted(chooser, where):
+        chooser, where = engine_of(self._router).chooser, decision.search_in
+        if chooser.leaves_nothing(where):
             self.may_search = False
         if not self.has("retriever"):
-            step = partial(place_step, chooser, self.gateway, where=where, config=config)
+            step = partial(chooser.for_step, where=where, config=config)
             self.services["choose"] = step
 
     def has(self, service: str) -> bool:

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from lag_router._calls import on_loop, on_thread
 from lag_router._reasoning.answer import Event
 from lag_router._reasoning.replies import as_text
 from lag_router._reasoning.requests import (
@@ -24,7 +25,6 @@ from lag_router._reasoning.requests import (
     Together,
     Write,
 )
-from lag_router._threads import on_loop, on_thread
 
 _END = object()
 

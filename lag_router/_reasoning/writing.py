@@ -10,7 +10,7 @@ from lag_router._reasoning.sync_driver import SyncDriver
 from lag_router._reasoning.wording import REFERENCE_ONLY
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.hints import GivenHints, read_hints
-from lag_router._routing.router import Router
+from lag_router._routing.router import Router, engine_of
 from lag_router._types import Decision
 
 
@@ -56,7 +56,7 @@ def mode_reply(mode: str) -> str:
 
 def agent_context(router: Router, decision: Decision, question: str, given: GivenHints) -> str:
     """The envelope for an agent, which searches for itself and keeps its own history."""
-    hints, config = read_hints(given), router._config_for(decision.mode)
+    hints, config = read_hints(given), engine_of(router).config_for(decision.mode)
     if not (config.envelope.tokens or hints.has_context):
         return ""
     run = Run(router, Prompts(None, config.budget), {}, hints)

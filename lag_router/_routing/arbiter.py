@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.sources import Source
 from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._scoring.llm import UnreadableReplyError, check_llm, reply_to
+from lag_router._sources.source import Source
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
 from lag_router._types import ROUTES, Route
@@ -49,19 +49,14 @@ class Arbiter:
         held = "; ".join(clip(each.description, _TURN_CHARACTERS) for each in sources[:_SOURCES])
         instruction = f"{_INSTRUCTION}\nThe documents hold: {held}" if held else _INSTRUCTION
 
-        def work() -> Route:
-            return _route_in(reply_to(self._llm, instruction, _EXAMPLES, asked))
+        def ask(_: object) -> list[Route]:
+            return [_route_in(reply_to(self._llm, instruction, _EXAMPLES, asked))]
 
-        key = instruction + asked
-        known: Route | None = gateway.recall("arbiter", key)
-        if known:
-            return known
         try:
-            route = gateway.call("arbiter", self._timeout, work, timed_out)
+            return gateway.each("arbiter", [(instruction, asked)], ask, self._timeout, timed_out)[0]
         except Exception as error:
             log_fallback("The arbiter", error, "the message goes to retrieve")
             return None
-        return gateway.keep("arbiter", key, route)
 
     def _question(self, conversation: Conversation, text: str) -> str | None:
         turns = [t for t in conversation.history if t.role in ("user", "assistant")][-_TURNS:]

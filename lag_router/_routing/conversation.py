@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from lag_router._config import Config
+from lag_router._english import assistant_turn, small_talk
 from lag_router._errors import InputError, as_list
-from lag_router._routing import asking, small_talk
 from lag_router._routing.hints import NO_HINTS, GivenHints, Hints, read_hints
 from lag_router._text import MAX_CHARACTERS, clip
 from lag_router._types import Content, History
@@ -89,7 +90,7 @@ class Conversation:
     def answers_the_assistant(self) -> bool:
         """Whether small talk here is really a yes to an offer, or a no to a question."""
         return bool(self.accepted_offer) or (
-            small_talk.could_be_an_answer(self.text) and asking.asks_back(self.last_reply)
+            small_talk.could_be_an_answer(self.text) and assistant_turn.asks_back(self.last_reply)
         )
 
     @cached_property
@@ -117,7 +118,7 @@ class Conversation:
     def accepted_offer(self) -> str | None:
         """The assistant's question or offer, if all that the message says is yes to it."""
         accepts = self.is_small_talk and small_talk.says_yes(self.text)
-        return asking.offer_in(self.last_reply) if accepts else None
+        return assistant_turn.offer_in(self.last_reply) if accepts else None
 
     @cached_property
     def previous(self) -> "Conversation | None":
@@ -127,6 +128,10 @@ class Conversation:
                 message, earlier = self.history[position], self.history[:position]
                 return Conversation(message, earlier, self.hints, self.more_small_talk)
         return None
+
+
+def mode_of(conversation: Conversation, config: Config) -> str:
+    return conversation.command or conversation.hints.mode or config.routing.mode
 
 
 def command_in(content: Any) -> str | None:

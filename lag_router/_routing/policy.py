@@ -5,11 +5,13 @@ person, while a wrong `retrieve` or `decompose` costs a little time. So in doubt
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from lag_router._config import Config
-from lag_router._routing.meaning import Reading
-from lag_router._routing.steering import ruling, search_in, steered, tier_of
-from lag_router._types import Decision, Route
+from lag_router._routing.analysis import Reading
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.hints import NO_HINTS
+from lag_router._types import SEARCHING, TIERS, Complexity, Decision, Route, SearchIn, Signals, Tier
 
 Arbitrate = Callable[[str], Route | None]
 
@@ -95,10 +97,58 @@ def _trivial(reason: str, config: Config, *flags: str) -> Decision:
     return Decision(route="direct", reason=reason, flags=flags, tier="trivial", mode=mode)
 
 
-def fall_back(decision: Decision, because: str) -> Decision:
-    """Send a decision whose route is not available to `retrieve`."""
-    reason = f"{decision.reason.removesuffix('.')}, but {because}, so it goes to retrieve."
-    flags = (*decision.flags, "route_unavailable")
-    tier = "simple" if decision.tier == "trivial" else decision.tier
-    changes = {"route": "retrieve", "reason": reason, "flags": flags, "tier": tier}
-    return decision.model_copy(update=changes)
+# A route's tier under a light load, and under a heavy or unknown one. Small talk is trivial.
+_TIERS: dict[Route, tuple[Tier, Tier]] = {
+    "direct": ("simple", "simple"),
+    "clarify": ("simple", "simple"),
+    "retrieve": ("simple", "standard"),
+    "decompose": ("complex", "complex"),
+}
+
+
+class Ruling(NamedTuple):
+    name: str
+    route: Route
+
+
+def tier_of(route: Route, share_of_tau: float | None, config: Config) -> Tier:
+    tiers = config.tiers
+    tier = _TIERS[route][share_of_tau is None or share_of_tau >= tiers.standard_from]
+    return tier if tiers.at_least == "trivial" else max(tier, tiers.at_least, key=TIERS.index)
+
+
+def search_in(conversation: Conversation, config: Config) -> SearchIn:
+    return conversation.hints.search_in or config.routing.search_in
+
+
+def ruling(conversation: Conversation, config: Config) -> Ruling | None:
+    """The first rule that forces a route. None can force a search of nothing."""
+    for name, rule in config.rules.items():
+        is_possible = rule.route not in SEARCHING or conversation.hints.sources != 0
+        if rule.route and is_possible and rule.is_in(conversation.text):
+            return Ruling(name, rule.route)
+    return None
+
+
+def steered(
+    raw: Signals, text: str, conversation: Conversation, config: Config
+) -> tuple[Signals, Complexity]:
+    """The signals after what rules and hints add, and their load."""
+    hints, effects = conversation.hints, config.hints
+    if conversation.has_referent:
+        raw = Signals(raw.scope, raw.depth, ambiguity=0.0)
+    if not config.rules and hints is NO_HINTS:
+        return raw, config._weigh(raw)
+
+    added = [rule.add for rule in config.rules.values() if rule.add and rule.is_in(text)]
+    if (hints.sources or 0) >= effects.many_sources and not hints.filtered:
+        added.append(effects.wide)
+    if hints.trace:
+        added.append(effects.trace)
+
+    def plus(signal: str, value: float) -> float:
+        return max(value + sum(getattr(each, signal) for each in added), 0.0)
+
+    raw = Signals(raw.scope, plus("depth", raw.depth), plus("ambiguity", raw.ambiguity))
+    complexity = config._weigh(raw)
+    return raw, complexity.model_copy(update={"scope": plus("scope", complexity.scope)})

@@ -3,28 +3,24 @@
 import asyncio
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+from lag_router._calls import off_loop
 from lag_router._config import Config
-from lag_router._config.sources import merge
 from lag_router._config.steering import TierSettings
 from lag_router._errors import InputError, as_list
 from lag_router._routing.arbiter import Arbiter
-from lag_router._routing.chooser import Chooser, Selector
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.deciding import Decider
+from lag_router._routing.engine import Engine
 from lag_router._routing.hints import GivenHints
-from lag_router._routing.meaning import Meaning
-from lag_router._routing.placing import barred
 from lag_router._routing.shadow import OldRouter, Shadow
-from lag_router._routing.sources import Source
 from lag_router._scoring.chains import Chain
 from lag_router._scoring.embeddings import configured_embedder
 from lag_router._scoring.gateway import Gateway, Redactor
 from lag_router._scoring.scorer import Scorer
-from lag_router._threads import off_loop
+from lag_router._sources.choose import Chooser, Selector
+from lag_router._sources.source import Source
 from lag_router._types import ROUTES, Content, Decision, History, Route
 
 
@@ -64,7 +60,7 @@ class Router:
         gateway, rollout = Gateway(config, redact), config.rollout
         embedder = configured_embedder(config.providers) if embedder is None else embedder
         given = {"scope": scope, "depth": depth, "ambiguity": ambiguity}
-        self._decider = Decider(
+        self._engine = Engine(
             config,
             Scorer(config, {k: v for k, v in given.items() if v is not None}, embedder, gateway),
             Chooser(sources, embedder, selector, config, gateway),
@@ -75,16 +71,16 @@ class Router:
 
     @property
     def config(self) -> Config:
-        return self._decider.config
+        return self._engine.config
 
     @property
     def scorer(self) -> Scorer:
-        return self._decider.scorer
+        return self._engine.scorer
 
     def load(self) -> Self:
         """Load and verify the model, and embed the sources, now rather than at first use."""
         self.scorer._model()
-        self._chooser.load()
+        self._engine.chooser.load()
         return self
 
     def route(
@@ -97,7 +93,7 @@ class Router:
         """Decide on one message. `history` holds the earlier turns, oldest first."""
         check_force(force)
         conversation = Conversation.read(message, history, hints=hints)
-        return self._decider.decide([conversation], force)[0].decision
+        return self._engine.decide([conversation], force)[0].decision
 
     async def aroute(
         self,
@@ -107,7 +103,7 @@ class Router:
         hints: GivenHints = None,
     ) -> Decision:
         """Decide in a worker thread, so that the model never blocks the event loop."""
-        run = off_loop if self._decider.calls_out else asyncio.to_thread
+        run = off_loop if self._engine.calls_out else asyncio.to_thread
         return await run(partial(self.route, message, history, force, hints))
 
     def route_batch(
@@ -127,7 +123,7 @@ class Router:
             )
         asked = zip(texts, histories, strict=True)
         conversations = [Conversation.read(*each, hints=hints) for each in asked]
-        return [routed.decision for routed in self._decider.decide(conversations, force)]
+        return [routed.decision for routed in self._engine.decide(conversations, force)]
 
     def settings_for(self, decision: Decision) -> TierSettings:
         """The `model`, `tools` and `context` that the config gives its tier, in its mode."""
@@ -136,49 +132,10 @@ class Router:
                 f"settings_for takes a Decision, not {type(decision).__name__}. "
                 "Decision.model_validate reads one back from a dict."
             )
-        settings: TierSettings = getattr(self._config_for(decision.mode).tiers, decision.tier)
+        settings: TierSettings = getattr(
+            self._engine.config_for(decision.mode).tiers, decision.tier
+        )
         return settings
-
-    @property
-    def _chooser(self) -> Chooser:
-        return self._decider.chooser
-
-    @property
-    def _redacts(self) -> bool:
-        return self._decider.gateway.redacts
-
-    def _config_for(self, mode: str) -> Config:
-        return self._decider.config_for(mode)
-
-    def _barred(self, decision: Decision) -> set[str]:
-        return barred(self._chooser, decision.search_in)
-
-    def _understand(
-        self, conversation: Conversation, force: Route | None
-    ) -> tuple[Decision, Meaning]:
-        (routed,) = self._decider.decide([conversation], force, explain=True)
-        return routed.decision, routed.meaning
-
-    def _primed(self, conversations: Iterable[Conversation]) -> Self:
-        """A copy that has already scored these messages, in one go."""
-        return self._deciding_by(self._decider.primed(list(conversations)))
-
-    def _with(self, **settings: Any) -> Self:
-        """The same parts, under these settings laid over the current ones."""
-        config = Config(**merge(self.config.model_dump(), settings))
-        scorer = self.scorer._under(config)
-        return self._deciding_by(replace(self._decider, config=config, scorer=scorer, modes={}))
-
-    def _without(self, *routes: Route) -> Self:
-        return self._with(routing={"disabled": (*self.config.routing.disabled, *routes)})
-
-    def _choosing_with(self, chooser: Chooser) -> Self:
-        return self._deciding_by(replace(self._decider, chooser=chooser))
-
-    def _deciding_by(self, decider: Decider) -> Self:
-        changed = copy(self)
-        changed._decider = decider
-        return changed
 
 
 def check_force(force: object) -> None:
@@ -192,3 +149,14 @@ def router_or_default(router: Router | None) -> Router:
             f"router= takes a Router, such as Router(config), not {type(router).__name__}."
         )
     return router or Router()
+
+
+def engine_of(router: Router | None) -> Engine:
+    return router_or_default(router)._engine
+
+
+def with_engine(router: Router, engine: Engine) -> Router:
+    """A copy of a router, which may be of the user's own class, with another engine."""
+    changed = copy(router)
+    changed._engine = engine
+    return changed

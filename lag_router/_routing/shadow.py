@@ -7,12 +7,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from lag_router._calls import awaited
 from lag_router._config.operations import Rollout
 from lag_router._errors import ConfigError, InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._scoring.gateway import Gateway
 from lag_router._telemetry import log_fallback, logger
-from lag_router._threads import awaited
 from lag_router._types import ROUTES, Content, Decision, History, Route
 
 OldRouter = Callable[[Content, History], Any]

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from lag_router._calls import awaited, side_by_side
 from lag_router._config import Config
+from lag_router._english.cues import heuristic_ambiguity, heuristic_depth
 from lag_router._errors import InputError
 from lag_router._scoring.embeddings import EmbeddingVariance
-from lag_router._scoring.gateway import Gateway, TimedOut, name_of
-from lag_router._scoring.heuristics import heuristic_ambiguity, heuristic_depth
+from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._telemetry import log_fallback
 from lag_router._text import MAX_CHARACTERS, clip
-from lag_router._threads import awaited, on_thread
 from lag_router._types import Provider, Route, Signals
 
 Chain = Provider | Sequence[Provider | Literal["model", "heuristic", "embedder"]]
@@ -105,12 +105,7 @@ class Chains:
                     elif link.signal in draft.from_model:
                         draft.values[link.signal] = draft.from_model[link.signal]
                         draft.open.discard(link.signal)
-            for start in range(0, len(slow), _SIDE_BY_SIDE):
-                first, *rest = slow[start : start + _SIDE_BY_SIDE]
-                others = [on_thread(each) for each in rest]
-                first()
-                for other in others:
-                    other.result()
+            side_by_side(slow, _SIDE_BY_SIDE)
 
 
 def _in_doubt(raw: Signals, config: Config) -> set[str]:
@@ -123,18 +118,14 @@ def _value(link: Link, text: str, config: Config, gateway: Gateway, timed_out: T
     assert provider is not None
     timeout = None if provider in _HEURISTICS.values() else config.providers.timeout
 
-    def work() -> float:
+    def ask(_: list[str]) -> list[float]:
         signal = awaited(provider(text), timeout)
         if not 0 <= signal < math.inf:
             raise ValueError(f"A signal is finite and not negative; got {signal}.")
-        return float(signal)
+        return [float(signal)]
 
-    asker = link.signal, link.position
-    known: float | None = gateway.recall(asker, text)
-    if known is not None:
-        return known
-    value = gateway.call(name_of(provider), timeout, work, timed_out, asker)
-    return gateway.keep(asker, text, value)
+    name = getattr(provider, "__name__", type(provider).__name__)  # in metrics and spans
+    return gateway.each(name, [text], ask, timeout, timed_out, (link.signal, link.position))[0]
 
 
 def _listed(signal: str, chain: Any) -> Sequence[Any]:

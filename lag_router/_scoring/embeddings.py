@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from lag_router._calls import awaited
 from lag_router._config.operations import Http, Providers
 from lag_router._errors import InputError, needs_extra
 from lag_router._scoring.remote import HttpEmbedder
-from lag_router._threads import awaited
 
 Embedder = Callable[[list[str]], Any]
 

@@ -1,34 +1,25 @@
 """The way from a router to its providers: redaction, then the cache, then a watched call."""
 
-import hashlib
 import inspect
 import re
-import threading
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
-from concurrent.futures import wait
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from lag_router._calls import Cache, HungCalls
 from lag_router._config import Config
-from lag_router._errors import InputError, needs_extra
+from lag_router._errors import InputError
 from lag_router._telemetry import Monitor, log_fallback
 from lag_router._text import GAP, MAX_CHARACTERS
-from lag_router._threads import on_thread
 
 T = TypeVar("T")
+Given = TypeVar("Given", bound=Hashable)
 Redactor = Callable[[str], str]
 # The providers that have timed out in one call to a router, so that it waits for each only once.
 TimedOut = set[Hashable]
 
-# A call that times out keeps its thread, so a provider that hangs could otherwise use them all up.
-_MAX_HUNG_CALLS = 256
 # Where a long text was cut, half of a secret may be left, and a redactor would not know it.
 _BESIDE_A_CUT = 200
-
-
-class OverloadedError(RuntimeError):
-    """Too many calls to one provider have timed out, and still not returned."""
 
 
 class Gateway:
@@ -37,18 +28,11 @@ class Gateway:
             raise InputError("redact= takes a plain function from a str to a str.")
         self.monitor = Monitor(config.telemetry.metrics, config.telemetry.spans)
         self.redacts = redact is not None
-        self.caches = config.cache.size is not None
         self.reports = self.monitor.metrics or self.monitor.spans
         self._config, self._redact = config, redact
         self._cut = _cut_mark(config) if self.redacts else None
-        self._hung: Counter[Hashable] = Counter()
-        self._lock = threading.Lock()
-        if config.cache.size:
-            with needs_extra("production", "cachetools"):
-                from cachetools import TTLCache
-            self._cache: MutableMapping[Hashable, Any] = TTLCache(
-                config.cache.size, config.cache.ttl
-            )
+        self._hung = HungCalls()
+        self.cache = Cache(config.cache.size, config.cache.ttl) if config.cache.size else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gateway, (self._config, self._redact)
@@ -79,37 +63,25 @@ class Gateway:
             safe.append(each)
         return safe
 
-    def recall(self, asker: Hashable, text: str) -> Any:
-        if not self.caches:
-            return None
-        key = _key(asker, text)
-        with self._lock:
-            return self._cache.get(key)
-
-    def keep(self, asker: Hashable, text: str, result: T) -> T:
-        if self.caches:
-            key = _key(asker, text)
-            with self._lock:
-                self._cache[key] = result
-        return result
-
     def each(
         self,
         name: str,
-        texts: Sequence[str],
-        read: Callable[[list[str]], Any],
+        inputs: Sequence[Given],
+        read: Callable[[list[Given]], Sequence[T]],
         timeout: float | None = None,
+        timed_out: TimedOut | None = None,
         asker: Hashable = None,
-    ) -> list[Any]:
-        """One call for all the texts whose results are not in the cache."""
-        asker = asker or name
-        known = {text: self.recall(asker, text) for text in texts}
-        if missing := [text for text, result in known.items() if result is None]:
-            results = dict(
-                zip(missing, self.call(name, timeout, partial(read, missing)), strict=True)
-            )
-            known |= {text: self.keep(asker, text, result) for text, result in results.items()}
-        return [known[text] for text in texts]
+    ) -> list[T]:
+        """One call for all the inputs whose results are not in the cache."""
+        asker, cache = asker or name, self.cache
+        known: dict[Given, Any] = {given: cache and cache.recall(asker, given) for given in inputs}
+        if missing := [given for given, result in known.items() if result is None]:
+            results = self.call(name, timeout, partial(read, missing), timed_out, asker)
+            for given, result in dict(zip(missing, results, strict=True)).items():
+                known[given] = result
+                if cache:
+                    cache.keep(asker, given, result)
+        return [known[given] for given in inputs]
 
     def call(
         self,
@@ -125,30 +97,11 @@ class Gateway:
             raise TimeoutError("It timed out earlier in this call.")
         try:
             with self.monitor.provider(name):
-                return work() if timeout is None else self._within(timeout, work, asker)
+                return work() if timeout is None else self._hung.within(timeout, work, asker)
         except TimeoutError:
             if timed_out is not None:
                 timed_out.add(asker)
             raise
-
-    def _within(self, timeout: float, work: Callable[[], T], asker: Hashable) -> T:
-        if self._hung[asker] >= _MAX_HUNG_CALLS:
-            raise OverloadedError
-        future = on_thread(work)
-        if wait([future], timeout).done:
-            return future.result()
-        self._count_hung(asker, 1)
-        future.add_done_callback(lambda _: self._count_hung(asker, -1))
-        raise TimeoutError(f"No reply within {timeout} s.")
-
-    def _count_hung(self, asker: Hashable, change: int) -> None:
-        with self._lock:
-            self._hung[asker] += change
-
-
-def name_of(provider: Any) -> str:
-    """What a metric and a span call it."""
-    return getattr(provider, "__name__", type(provider).__name__)
 
 
 def _cut_mark(config: Config) -> re.Pattern[str]:
@@ -156,7 +109,3 @@ def _cut_mark(config: Config) -> re.Pattern[str]:
     budgets = [each.budget for each in config._in_every_mode()]
     side = min(MAX_CHARACTERS, *(min(each.message, each.query) for each in budgets)) // 3
     return re.compile(rf"{GAP}(?<=.{{{side}}})(?=.{{{side}}})", re.DOTALL)
-
-
-def _key(asker: Hashable, text: str) -> Hashable:
-    return asker, hashlib.sha256(text.encode(errors="surrogatepass")).digest()

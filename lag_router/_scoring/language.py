@@ -2,8 +2,7 @@
 
 import re
 
-from lag_router._scoring.tokens import MAX_CHARACTERS
-from lag_router._text import clip
+from lag_router._text import SCORED_CHARACTERS, clip
 
 _LETTER = re.compile(r"[^\W\d_]")
 _LATIN = re.compile("[A-Za-zÀ-ÖØ-öø-\u024f\u1e00-\u1eff]")
@@ -12,7 +11,7 @@ _OTHER_SCRIPT_SHARE = 0.3
 
 
 def in_another_script(message: str) -> bool:
-    text = clip(message, MAX_CHARACTERS)
+    text = clip(message, SCORED_CHARACTERS)
     if text.isascii():
         return False
     letters = len(_LETTER.findall(text))

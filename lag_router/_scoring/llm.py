@@ -7,9 +7,9 @@ from importlib import import_module
 from itertools import islice
 from typing import Any
 
+from lag_router._calls import awaited
 from lag_router._errors import InputError
 from lag_router._text import clip, without_thinking
-from lag_router._threads import awaited
 
 _MAX_PIECES = 20_000
 _CHARACTERS = 2000

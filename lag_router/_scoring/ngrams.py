@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import groupby, pairwise
 from zlib import crc32
 
-from lag_router._scoring.heuristics import find_cues
+from lag_router._english.cues import find_cues
 from lag_router._scoring.tokens import Tokens
 from lag_router._text import clip
 

@@ -8,8 +8,8 @@ from functools import cache, partial
 from time import monotonic
 from typing import Any
 
+from lag_router._calls import side_by_side
 from lag_router._errors import InputError, needs_extra
-from lag_router._threads import on_thread
 
 _SIDE_BY_SIDE = 8
 _MAX_REPLY_BYTES = 2_000_000
@@ -52,13 +52,7 @@ class HttpEmbedder:
         _client(os.getpid())
 
     def __call__(self, texts: list[str]) -> list[list[float]]:
-        vectors: list[list[float]] = []
-        for start in range(0, len(texts), _SIDE_BY_SIDE):
-            posts = [
-                on_thread(partial(self._post, t)) for t in texts[start : start + _SIDE_BY_SIDE]
-            ]
-            vectors += [self._vector(post.result()) for post in posts]
-        return vectors
+        return side_by_side([partial(self._embed, text) for text in texts], _SIDE_BY_SIDE)
 
     def _headers(self) -> dict[str, str]:
         if self.key_variable is None:
@@ -99,7 +93,8 @@ class HttpEmbedder:
             fault = ConnectionError(f"The embedder can't be reached: {type(error).__name__}.")
         raise fault  # out here, so that it has no cause that holds the request
 
-    def _vector(self, body: bytes) -> list[float]:
+    def _embed(self, text: str) -> list[float]:
+        body = self._post(text)
         try:
             vector = json.loads(body, parse_int=float)["embedding"]
         except (ValueError, LookupError, TypeError, RecursionError):

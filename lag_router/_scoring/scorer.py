@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict
 
 from lag_router._config import Config
 from lag_router._config.sections import Sigmas
+from lag_router._english.cues import Cue, find_cues
 from lag_router._errors import InputError, as_list
 from lag_router._scoring.chains import Chain, Chains, Draft
 from lag_router._scoring.gateway import Gateway, TimedOut
-from lag_router._scoring.heuristics import Cue, find_cues
 from lag_router._scoring.language import in_another_script
 from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model, Prediction
@@ -98,7 +98,7 @@ class Scorer:
     def _model(self) -> Model:
         return load_model(self._folder)
 
-    def _under(self, config: Config) -> Self:
+    def under(self, config: Config) -> Self:
         """The same model and providers, weighed by other settings."""
         changed = copy(self)
         changed._config = config
@@ -140,7 +140,7 @@ class Scorer:
             return [None] * len(texts)
         model, gateway = self._model(), self._gateway  # no fallback may hide a damaged file
         try:
-            if gateway.caches or gateway.reports:
+            if gateway.cache or gateway.reports:
                 return gateway.each("model", texts, model.predict)
             return model.predict(texts)
         except Exception as error:

@@ -2,10 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from lag_router._text import clip
+from lag_router._text import SCORED_CHARACTERS, clip
 
-# Enough characters to fill the window; the rest is dropped before any work is done on it.
-MAX_CHARACTERS = 1200
 HEAD_TOKENS, TAIL_TOKENS = 40, 54
 
 
@@ -25,13 +23,13 @@ class Tokenizer:
         self._end = self._tokenizer.token_to_id("[SEP]")
 
     def encode(self, text: str) -> Tokens:
-        text = clip(text, MAX_CHARACTERS)
+        text = clip(text, SCORED_CHARACTERS)
         # Closing punctuation tells more about who typed a message than about what it needs.
         ids = self._tokenizer.encode(text.rstrip("?!. "), add_special_tokens=False).ids
         overflows = len(ids) > HEAD_TOKENS + TAIL_TOKENS
         if overflows:
             ids = ids[:HEAD_TOKENS] + ids[-TAIL_TOKENS:]
-        return Tokens([self._start, *ids, self._end], overflows or len(text) >= MAX_CHARACTERS)
+        return Tokens([self._start, *ids, self._end], overflows or len(text) >= SCORED_CHARACTERS)
 
     def pieces(self, text: str) -> tuple[str, ...]:
         return tuple(map(self._tokenizer.id_to_token, self.encode(text).ids[1:-1]))

@@ -11,14 +11,14 @@ from typing import Any
 from lag_router._config import Config
 from lag_router._config.fitted import encoder_manifest, model_digest
 from lag_router._errors import InputError
-from lag_router._routing.router import Router, router_or_default
+from lag_router._routing.router import Router, engine_of, router_or_default, with_engine
+from lag_router._traffic.reader import Traffic, read
+from lag_router._traffic.rows import Row
 from lag_router._tuning.config_file import save_config
 from lag_router._tuning.metrics import COSTS
-from lag_router._tuning.reader import Traffic, read
 from lag_router._tuning.report import Tuning
-from lag_router._tuning.rows import Row
 from lag_router._tuning.thresholds import Aim, Sample, fit_settings
-from lag_router._tuning.traffic import (
+from lag_router._tuning.trials import (
     already_taught,
     folds,
     observe,
@@ -64,13 +64,21 @@ def calibrate(
     before = routes(router, rows)
     after = list(before)
     for known, held in folds(rows):
-        trial = router._with(**fit_settings(seen.at(known), aim))
+        trial = with_engine(
+            router, engine_of(router).with_settings(**fit_settings(seen.at(known), aim))
+        )
         for position, route in zip(held, routes(trial, (rows[at] for at in held)), strict=True):
             after[position] = route
 
     settings = fit_settings(seen, aim)
     settings["model"] = {"digest": model_digest(router.config.model.folder)}
-    result = Tuning._of(given._with(**settings).config, rows, before, after, aim.costs)
+    result = Tuning._of(
+        with_engine(given, engine_of(given).with_settings(**settings)).config,
+        rows,
+        before,
+        after,
+        aim.costs,
+    )
     for name, most in aim.budget.items():
         if (share := result.after["shares"][name]) > most + _TOLERANCE:
             warnings.warn(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lag_router._config import Config, sources
+from lag_router._config import Config, layers
 from lag_router._errors import needs_extra
 from lag_router._tuning.saving import save
 
@@ -18,15 +18,15 @@ _REPLACED_WHOLE = ("sigma", "weights", "schedule")
 
 def save_config(path: Path, config: Config, fitted: Mapping[str, Any]) -> None:
     """Write `fitted`, and whatever else in `config` is no default."""
-    path = sources.config_file(path)
-    present = sources.from_file(path) if path.is_file() else {}
-    document = tomlkit.parse(sources.read_text(path) if path.is_file() else "")
+    path = layers.config_file(path)
+    present = layers.from_file(path) if path.is_file() else {}
+    document = tomlkit.parse(layers.read_text(path) if path.is_file() else "")
     defaults = Config(model=config.model).model_dump(mode="json") | {"model": {"preset": "default"}}
     chosen = _differences(config.model_dump(mode="json"), defaults)
-    for _, variable in sources.from_environment(()):
+    for _, variable in layers.from_environment(()):
         if "model" not in variable:  # the rest are this shell's, and may be secret
             chosen = _without(chosen, variable)
-    settings = sources.merge({"version": config.version, **fitted, **chosen}, fitted)
+    settings = layers.merge({"version": config.version, **fitted, **chosen}, fitted)
     if config.model.path:
         settings["model"]["path"] = _relative(config.model.folder, path)
     for key in ("preset", "path"):  # or the file would name a model that these weren't fitted to

@@ -9,12 +9,12 @@ from lag_router._errors import InputError
 from lag_router._routing.router import Router
 from lag_router._scoring.head import route_chances
 from lag_router._text import clip
+from lag_router._traffic.reader import Traffic, read
+from lag_router._traffic.rows import Row
 from lag_router._tuning import metrics
-from lag_router._tuning.reader import Traffic, read
 from lag_router._tuning.report import Report
-from lag_router._tuning.rows import Row
-from lag_router._tuning.traffic import (
-    Seen,
+from lag_router._tuning.trials import (
+    RowSignals,
     already_taught,
     as_scored,
     batches,
@@ -95,7 +95,7 @@ def _chances(router: Router, batch: Sequence[tuple[Row, Decision]]) -> list[floa
     texts = {
         position: as_scored(router, row) or ""
         for position, (row, decision) in enumerate(batch)
-        if row.route and not row.history and Seen.of(decision).by_the_model
+        if row.route and not row.history and RowSignals.of(decision).by_the_model
     }
     chances: list[float | None] = [None] * len(batch)
     if texts and replaced_signals(router) <= {"scope"}:

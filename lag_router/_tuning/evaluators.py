@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lag_router._tuning.rows import LABEL_NAMES, NOTHING, plain
+from lag_router._traffic.rows import LABEL_NAMES, NOTHING, plain
 from lag_router._types import ROUTES
 
 Fields = Mapping[str, Any] | None

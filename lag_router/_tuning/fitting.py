@@ -9,7 +9,7 @@ import numpy as np
 
 from lag_router._config import Config
 from lag_router._config.fitted import encoder_folder, encoder_manifest
-from lag_router._config.sources import merge
+from lag_router._config.layers import merge
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import Router, router_or_default
@@ -17,12 +17,12 @@ from lag_router._scoring.fitted import FittedModel
 from lag_router._scoring.head import Head, Lesson, route_chances
 from lag_router._scoring.loading import load_model, on_trial
 from lag_router._scoring.model import Model
+from lag_router._traffic.reader import Traffic, read
+from lag_router._traffic.rows import Row
 from lag_router._tuning.folder import check_target, save_folder
-from lag_router._tuning.reader import Traffic, read
 from lag_router._tuning.report import Tuning
-from lag_router._tuning.rows import Row
-from lag_router._tuning.traffic import (
-    Seen,
+from lag_router._tuning.trials import (
+    RowSignals,
     as_scored,
     folds,
     observe,
@@ -128,7 +128,7 @@ def _as_kept(router: Router, rows: Iterable[Row]) -> Iterator[Row]:
         yield row._replace(text=text, history=tuple(history))
 
 
-def _lesson(row: Row, seen: Seen) -> Lesson:
+def _lesson(row: Row, seen: RowSignals) -> Lesson:
     teaches = ["depth", "ambiguity"] if seen.by_the_model else []
     if Conversation.read(row.text, row.history).has_referent:
         teaches = teaches[:1]  # its label owes its clarity to the history

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from lag_router._config import Config
+from lag_router._traffic.rows import Row
 from lag_router._tuning import metrics
-from lag_router._tuning.rows import Row
 from lag_router._types import ROUTES, Route
 
 _NAMES = {

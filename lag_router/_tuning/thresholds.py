@@ -9,9 +9,9 @@ import numpy as np
 from lag_router._config import Config
 from lag_router._errors import needs_extra
 from lag_router._scoring.head import Array
+from lag_router._traffic.rows import Row
 from lag_router._tuning.metrics import CLARIFY, DECOMPOSE, DIRECT, RETRIEVE, mistake_costs, numbered
-from lag_router._tuning.rows import Row
-from lag_router._tuning.traffic import Seen
+from lag_router._tuning.trials import RowSignals
 from lag_router._types import ROUTES, Signals
 
 with needs_extra("tuning", "sklearn"):
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
     by_the_model: Array
 
     @classmethod
-    def of(cls, rows: Sequence[Row], seen: Sequence[Seen]) -> "Sample":
+    def of(cls, rows: Sequence[Row], seen: Sequence[RowSignals]) -> "Sample":
         return cls(
             np.array([each.raw for each in seen]),
             numbered([row.route for row in rows]),

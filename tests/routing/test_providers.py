@@ -23,8 +23,9 @@ from lag_router import (
     LLMDepth,
     Router,
     Source,
+    _calls,
 )
-from lag_router._scoring import gateway
+from lag_router._routing.router import engine_of
 from scripted import DECOMPOSE, DIRECT, MESSAGES, RETRIEVE, Script, turns
 from signals import scored
 
@@ -200,7 +201,7 @@ def test_one_call_waits_once_for_a_provider_that_hangs():
 
 
 def test_a_provider_that_hangs_holds_only_so_many_threads(monkeypatch):
-    monkeypatch.setattr(gateway, "_MAX_HUNG_CALLS", 2)
+    monkeypatch.setattr(_calls, "_MAX_HUNG_CALLS", 2)
     with released() as release:
         calls = []
         router = scored(
@@ -311,7 +312,7 @@ def test_the_cache_is_bounded_expires_and_holds_no_text():
     assert router.route("A secret") == router.route("A secret")
     assert (len(depth.seen), len(arbiter.seen)) == (1, 1)
 
-    cache = router._decider.gateway._cache
+    cache = engine_of(router).gateway.cache._results
     assert "secret" not in repr(list(cache.items()))
     cache.expire(cache.timer() + 61)
     router.route("A secret")
@@ -351,14 +352,14 @@ def test_a_bad_part_is_refused_at_once(parts, said):
 
 
 def test_a_provider_that_hangs_does_not_shut_out_its_namesake(monkeypatch):
-    monkeypatch.setattr(gateway, "_MAX_HUNG_CALLS", 1)
+    monkeypatch.setattr(_calls, "_MAX_HUNG_CALLS", 1)
     with released() as release:
         router = scored(depth=[lambda _: release.wait(), lambda _: 3], providers={"timeout": 0.5})
         assert {router.route("A message").flags for _ in range(3)} == {("provider_failed",)}
 
 
 def test_a_busy_provider_is_not_taken_for_one_that_hangs(monkeypatch):
-    monkeypatch.setattr(gateway, "_MAX_HUNG_CALLS", 1)
+    monkeypatch.setattr(_calls, "_MAX_HUNG_CALLS", 1)
     together = threading.Barrier(3, timeout=5)
     decisions = scored(depth=lambda _: together.wait()).route_batch(["One", "Two", "Three"])
     assert {decision.flags for decision in decisions} == {()}

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from lag_router import EmbeddingVariance, LagRouterError, Router, heuristic_depth
-from lag_router._scoring.heuristics import find_cues
+from lag_router._english.cues import find_cues
 from scripted import DECOMPOSE, RETRIEVE, router_with
 
 

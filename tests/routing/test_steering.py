@@ -6,7 +6,7 @@ import re
 import pytest
 
 from lag_router import Config, Decision, LagRouterError, Router, Source
-from lag_router._routing import small_talk
+from lag_router._english import small_talk
 from scripted import CLARIFY, DECOMPOSE, DIRECT, RETRIEVE, router_with, turns
 from signals import scored
 

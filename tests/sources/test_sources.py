@@ -26,6 +26,7 @@ from for_sources import (
     Topics,
 )
 from lag_router import Config, Decision, LagRouterError, Passage, Pipeline, Router, Source
+from lag_router._routing.router import engine_of, with_engine
 from scripted import CHAIN, CLARIFY, DIRECT, Script, Search, always_new, turns
 from signals import scored
 
@@ -61,7 +62,7 @@ def test_with_no_sources_nothing_changes(router):
 def test_a_router_with_no_sources_imports_nothing_for_them():
     code = "import sys, lag_router; lag_router.Router(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"bm25s", "lag_router._routing.similarity"} & set(loaded)
+    assert not {"bm25s", "lag_router._sources.match"} & set(loaded)
 
 
 def test_a_decision_with_sources_survives_json():
@@ -173,10 +174,10 @@ def test_a_follow_up_is_judged_with_its_history():
 
 def test_only_allowed_sources_are_named_even_by_the_selector_or_off_topic():
     router = router_of(selector=lambda *_: "web", off_topic="web")
-    inside = router._choosing_with(router._chooser.among(["handbook", "manual"]))
+    inside = with_engine(router, engine_of(router).choosing_among(["handbook", "manual"]))
     for message in (ON_BOTH, OFF_TOPIC, "What is the weather?"):
         assert set(placed(inside, message).sources) == {"handbook", "manual"}
-    assert placed(router._choosing_with(router._chooser.among([])), ON_LEAVE).sources == ()
+    assert placed(with_engine(router, engine_of(router).choosing_among([])), ON_LEAVE).sources == ()
 
 
 @pytest.mark.parametrize(
@@ -205,11 +206,16 @@ def test_an_embedder_that_fails_gives_a_flagged_choice_and_is_tried_again(fault,
 def test_an_embedder_that_hangs_gives_a_flagged_choice():
     released = threading.Event()
     router = router_of(lambda texts: released.wait(30) and Topics()(texts))
-    router = router._with(providers={"timeout": 0.05})
+    router = with_engine(router, engine_of(router).with_settings(providers={"timeout": 0.05}))
     decision = router.route(ON_BOILER)
     released.set()
     assert (decision.source, decision.flags) == ("manual", ("embedder_timeout",))
-    assert router._with(providers={"timeout": 30}).route(ON_BOILER).flags == ()
+    assert (
+        with_engine(router, engine_of(router).with_settings(providers={"timeout": 30}))
+        .route(ON_BOILER)
+        .flags
+        == ()
+    )
 
 
 def test_without_bm25_a_failed_embedder_still_gives_a_choice(monkeypatch):

@@ -6,43 +6,40 @@ from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from lag_router._calls import awaited
 from lag_router._config import Config
 from lag_router._errors import ConfigError, InputError, raise_if_control_flow
-from lag_router._routing.conversation import Conversation
-from lag_router._routing.meaning import Meaning
-from lag_router._routing.sources import Source, checked
-from lag_router._routing.steering import tier_of
 from lag_router._scoring.embeddings import as_embedder
 from lag_router._scoring.gateway import Gateway, TimedOut
+from lag_router._sources.source import Key, Source, checked, name_of
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
-from lag_router._threads import awaited
-from lag_router._types import SEARCHING, Decision, Route
+from lag_router._types import SEARCHING, Flag, Route, SearchIn
 
 if TYPE_CHECKING:
-    from lag_router._routing.similarity import Match
+    from lag_router._sources.match import Match
 
 Selector = Callable[[str, list[Source]], Any]
 
 # A message of several parts may need several sources, and fits each less evenly.
 _PARTS_MARGINS, _MOST_PARTS = 3, 4
 _MOST_OFFERED = 8  # to a selector
+_TURN_CHARACTERS = 200
 _OFF_TOPIC_ACTIONS = ("retrieve", "direct", "refuse")
 
 
-class Routed(NamedTuple):
-    """A message whose route is decided."""
+class Query(NamedTuple):
+    """What sources are chosen for."""
 
-    conversation: Conversation
-    decision: Decision
-    meaning: Meaning
-    may_be_off_topic: bool = False
-    may_be_direct: bool = False  # if it is off topic
+    text: str | None  # None where the redactor has already failed on it
+    route: Route = "retrieve"
+    earlier: Sequence[str] = ()  # the turns that it leans on
+    may_be_off_topic: bool = True
 
 
 class Choice(NamedTuple):
     sources: tuple[str, ...] = ()
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
 
 
 class Chooser:
@@ -72,7 +69,7 @@ class Chooser:
                     f"sources.off_topic should be {', '.join(_OFF_TOPIC_ACTIONS)} or a source's "
                     f"name, not {settings.sources.off_topic!r:.60}."
                 )
-        from lag_router._routing.similarity import Similarity  # numpy is slow to import
+        from lag_router._sources.match import Similarity  # numpy is slow to import
 
         self._similarity = Similarity(self.sources, self.embedder, gateway)
 
@@ -98,23 +95,71 @@ class Chooser:
         alone.selector = None
         return alone
 
-    def place(self, messages: Sequence[Routed], config: Config) -> list[Decision]:
-        """Add their sources to decisions that search."""
-        wordings = [_wordings(message) for message in messages]
-        matches = self._similarity.match(wordings, config.providers.timeout)
-        decisions = []
-        timed_out: TimedOut = set()
-        for message, texts, match in zip(messages, wordings, matches, strict=True):
-            judged = match if message.may_be_off_topic else match._replace(nearness=math.inf)
-            choice = self._choose(texts[-1], judged, message.decision.route, config, timed_out)
-            decisions.append(_placed(message, choice, config))
-        return decisions
+    def of(self, keys: Iterable[Key], embedder: Any, config: Config) -> "Chooser":
+        """One with just these sources. This one's embedder and vectors serve, if it has any."""
+        sources = checked(dict.fromkeys(map(self._source, keys)).keys())
+        if self.embedder is not None:
+            embedder = self.embedder
+        if embedder is self.embedder and all(self.get(s.name) == s for s in sources):
+            return self.among([source.name for source in sources])
+        return Chooser(sources, embedder, self.selector, config, self._gateway)
 
-    def for_step(self, question: str, config: Config) -> Choice:
+    def excluded(self, where: SearchIn) -> set[str]:
+        """The names of the sources that `search_in` rules out."""
+        if where == "smart":
+            return set()
+        return {s.name for s in self.sources if s.external != (where == "external")}
+
+    def permitted(self, where: SearchIn, route: Route = "retrieve") -> list[str]:
+        excluded = self.excluded(where)
+        names = (self.sources[at].name for at in sorted(self._allowed[route]))
+        return [name for name in names if name not in excluded]
+
+    def leaves_nothing(self, where: SearchIn) -> bool:
+        """Whether there are sources, and `search_in` rules them all out."""
+        return where != "smart" and bool(self.sources) and not self.permitted(where)
+
+    def choose(self, queries: Sequence[Query], where: SearchIn, config: Config) -> list[Choice]:
+        excluded = self.excluded(where)
+        held = self.among(self.names.keys() - excluded) if excluded else self
+        wordings = list(map(self._wordings, queries))
+        matches = iter(self._similarity.match([*filter(None, wordings)], config.providers.timeout))
+        choices = []
+        timed_out: TimedOut = set()
+        for query, texts in zip(queries, wordings, strict=True):
+            if not texts:  # with nothing to go by: the first two, and external ones only if asked
+                names = self.permitted("internal" if where == "smart" else where, query.route)
+                choices.append(Choice(tuple(names[:2]), ("redaction_failed",)))
+                continue
+            match = next(matches)
+            judged = match if query.may_be_off_topic else match._replace(nearness=math.inf)
+            choices.append(held._choose(texts[-1], judged, query.route, config, timed_out))
+        return choices
+
+    def for_step(self, question: str, where: SearchIn, config: Config) -> Choice:
         """A step is never refused: the message that it serves was on topic."""
-        (match,) = self._similarity.match([[question]], config.providers.timeout)
-        choice = self._choose(question, match, "retrieve", config, set())
-        return Choice(choice.sources, tuple(f for f in choice.flags if f != "off_topic"))
+        ((sources, flags),) = self.choose([Query(question)], where, config)
+        return Choice(sources, tuple(flag for flag in flags if flag != "off_topic"))
+
+    def _source(self, key: Key) -> Source:
+        source = key if isinstance(key, Source) else self.get(name_of(key))
+        if source is None:
+            raise InputError(
+                f"The router has no source named {key!r:.60}. Give Source({key!r:.60}, "
+                "description) in its place, or pass router=Router(sources=[...]) with one of that "
+                "name."
+            )
+        return source
+
+    def _wordings(self, query: Query) -> list[str]:
+        """A follow-up is judged both alone, in case it changes the subject, and after its turns."""
+        if query.text is None:
+            return []
+        safe = self._gateway.all_redacted([query.text, *query.earlier]) or []
+        if len(safe) < 2:
+            return safe
+        text, *earlier = safe
+        return [text, "\n".join([*(clip(turn, _TURN_CHARACTERS) for turn in earlier), text])]
 
     def _choose(
         self, question: str, match: "Match", route: Route, config: Config, timed_out: TimedOut
@@ -158,35 +203,3 @@ class Chooser:
         if not names or any(self.names.get(n) not in self._allowed["retrieve"] for n in names):
             raise ValueError("The selector should return a source's name, or a list of them.")
         return names
-
-
-def _wordings(message: Routed) -> list[str]:
-    """A follow-up is judged both alone, in case it changes the subject, and after its history."""
-    text = message.meaning.text
-    if not message.meaning.leans_on_history:
-        return [text]
-    turns = [t for t in message.conversation.history if t.role in ("user", "assistant")]
-    recent = [clip(turn.text, 200) for turn in turns if turn.is_substantial][-4:]
-    return [text, "\n".join([*recent, text])]
-
-
-def _placed(message: Routed, choice: Choice, config: Config) -> Decision:
-    decision, action = message.decision, config.sources.off_topic
-    route, tier, sources = decision.route, decision.tier, choice.sources
-    where = f"look in {' and '.join(sources)}" if sources else "no source may be searched"
-    if "off_topic" in choice.flags:
-        if action == "direct" and message.may_be_direct:
-            route, sources, where = "direct", (), "it is answered directly"
-            tier = tier_of(route, None, config)
-        elif action == "refuse":
-            sources, where = (), "nothing is searched"
-        where = f"it is off topic, so {where}"
-    return decision.model_copy(
-        update={
-            "route": route,
-            "tier": tier,
-            "reason": f"{decision.reason.removesuffix('.')}; {where}.",
-            "flags": (*decision.flags, *choice.flags),
-            "sources": sources,
-        }
-    )

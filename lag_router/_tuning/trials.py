@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from lag_router._config.fitted import FittedManifest
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.router import Router, router_or_default
+from lag_router._routing.router import Router, engine_of, router_or_default, with_engine
 from lag_router._scoring.fitted import taught_lessons
-from lag_router._tuning.rows import Row
+from lag_router._traffic.rows import Row
 from lag_router._types import Decision, Route, Signals
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ _RANGE = 1024  # beyond any raw signal, and exact in binary
 _NOT_ITS_OWN = frozenset({"unknown_language", "scorer_failed", "clarified", "accepted_offer"})
 
 
-class Seen(NamedTuple):
+class RowSignals(NamedTuple):
     """What the thresholds had to work on for one row."""
 
     raw: Signals
@@ -31,7 +31,7 @@ class Seen(NamedTuple):
     by_the_model: bool  # and it was neither guessed at, nor read together with an earlier turn
 
     @classmethod
-    def of(cls, decision: Decision) -> "Seen":
+    def of(cls, decision: Decision) -> "RowSignals":
         load = decision.complexity
         raw, scored = Signals(load.scope, load.depth, load.ambiguity), load.total > 0
         return cls(raw, decision.route, scored, scored and _NOT_ITS_OWN.isdisjoint(decision.flags))
@@ -40,8 +40,8 @@ class Seen(NamedTuple):
 def offline(router: Router | None) -> Router:
     """Our own choices, even where the rollout is off or in shadow, and nothing recorded."""
     router = router_or_default(router)
-    unshadowed = router._deciding_by(replace(router._decider, shadow=None))
-    return unshadowed._with(rollout={"state": "on"})
+    unshadowed = with_engine(router, replace(engine_of(router), shadow=None))
+    return with_engine(unshadowed, engine_of(unshadowed).with_settings(rollout={"state": "on"}))
 
 
 def replaced_signals(router: Router) -> frozenset[str]:
@@ -80,13 +80,18 @@ def routes(router: Router, rows: Iterable[Row]) -> list[Route]:
     return [decision.route for _, decision in routed(router, rows)]
 
 
-def observe(router: Router, rows: Iterable[Row]) -> list[Seen]:
+def observe(router: Router, rows: Iterable[Row]) -> list[RowSignals]:
     """Under a σ and weights that cancel out, a decision shows its raw signals, history and all."""
     sigma = {"type": "MinMax", "p01": 0, "p99": _RANGE}
     weights: dict[str, Any] = dict.fromkeys(Signals._fields, _RANGE)
-    alone = router._deciding_by(replace(router._decider, arbiter=None))
-    probe = alone._with(sigma=dict.fromkeys(Signals._fields, sigma), weights=weights)
-    return [Seen.of(decision) for _, decision in routed(probe, rows)]
+    alone = with_engine(router, replace(engine_of(router), arbiter=None))
+    probe = with_engine(
+        alone,
+        engine_of(alone).with_settings(
+            sigma=dict.fromkeys(Signals._fields, sigma), weights=weights
+        ),
+    )
+    return [RowSignals.of(decision) for _, decision in routed(probe, rows)]
 
 
 def sample(rows: Iterable[Row], limit: int) -> tuple[list[Row], list[Row]]:

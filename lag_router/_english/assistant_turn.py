@@ -2,7 +2,7 @@
 
 import re
 
-from lag_router._routing import small_talk
+from lag_router._english import small_talk
 
 _OPTION = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+(\S.*)")
 _PROPOSAL = re.compile(r"(?:shall|should|can|may) i\b|(?:would|do) you (?:like|want)|want\b", re.I)

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from lag_router._errors import InputError, needs_extra
-from lag_router._tuning.rows import Columns, Row, to_row
+from lag_router._traffic.rows import Columns, Row, to_row
 
 with needs_extra("langsmith", "langsmith"):
     import langsmith

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from lag_router._scoring.tokens import MAX_CHARACTERS
-from lag_router._text import clip
+from lag_router._text import SCORED_CHARACTERS, clip
 
 
 def _words(text: str) -> frozenset[str]:
@@ -64,7 +63,7 @@ class Cue(NamedTuple):
 
 
 def find_cues(message: str) -> tuple[Cue, ...]:
-    text = clip(message, MAX_CHARACTERS).lower().replace("’", "'")
+    text = clip(message, SCORED_CHARACTERS).lower().replace("’", "'")
     return tuple(_cues(_TOKEN.findall(text)))
 
 

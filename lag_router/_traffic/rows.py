@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
-from lag_router._tuning.chats import as_turns, split_chat
+from lag_router._traffic.chats import as_turns, split_chat
 from lag_router._types import ROUTES, Route
 
 TEXT_NAMES = ("text", "question", "query", "input", "message")

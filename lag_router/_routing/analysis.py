@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from lag_router._config.sections import Routing
-from lag_router._routing.asking import asks_back, may_want_more, picked_option
+from lag_router._english.assistant_turn import asks_back, may_want_more, picked_option
+from lag_router._english.cues import has_loose_pronoun
 from lag_router._routing.conversation import Conversation
-from lag_router._scoring.heuristics import has_loose_pronoun
 from lag_router._scoring.scorer import Measurement
 
 Measure = Callable[[str], Measurement]
@@ -16,8 +16,8 @@ _INCOMPLETE_AT = 0.1
 _CONTINUES = re.compile(r"(?:and|but|or|so|also|same|(?:what|how) about)\b", re.IGNORECASE)
 
 
-class Meaning(NamedTuple):
-    text: str  # what to score and search for
+class Analysis(NamedTuple):
+    query: str  # what to score and search for
     relation: Literal["clarified", "accepted_offer", "follow_up"] | None = None
     leans_on_history: bool = False
     must_search: bool = False
@@ -30,14 +30,14 @@ class Reading:
         self.conversation = conversation
         self._measure = measure
         self._measured: dict[str, Measurement] = {}
-        self._meant: tuple[Routing, Meaning] | None = None
+        self._meant: tuple[Routing, Analysis] | None = None
 
     def measure(self, text: str) -> Measurement:
         if text not in self._measured:
             self._measured[text] = self._measure(text)
         return self._measured[text]
 
-    def meaning(self, limits: Routing) -> Meaning:
+    def meaning(self, limits: Routing) -> Analysis:
         if self._meant is None or self._meant[0] is not limits:
             self._meant = limits, _in_context(self.conversation, self.measure, limits)
         return self._meant[1]
@@ -47,20 +47,20 @@ class Reading:
         return bool(shown) and _is_incomplete(text, self.measure(text))
 
 
-def _in_context(conversation: Conversation, measure: Measure, limits: Routing) -> Meaning:
+def _in_context(conversation: Conversation, measure: Measure, limits: Routing) -> Analysis:
     if not conversation.history:
-        return Meaning(conversation.text)
+        return Analysis(conversation.text)
     previous, offer, text = conversation.previous, conversation.accepted_offer, conversation.text
     if previous and _was_clarified(previous, conversation.last_reply, measure, limits):
         reply = offer or picked_option(text, conversation.last_reply) or text
         joined = f"{previous.text}\n{reply}".strip()
         must_search = measure(reply).raw.depth >= limits.direct_below
-        return Meaning(joined, "clarified", previous.has_topic, must_search)
+        return Analysis(joined, "clarified", previous.has_topic, must_search)
     if offer:
-        return Meaning(offer, "accepted_offer", leans_on_history=True, must_search=True)
+        return Analysis(offer, "accepted_offer", leans_on_history=True, must_search=True)
     if conversation.has_topic and _is_incomplete(text, measure(text)):
-        return Meaning(text, "follow_up", leans_on_history=True)
-    return Meaning(text)
+        return Analysis(text, "follow_up", leans_on_history=True)
+    return Analysis(text)
 
 
 def _was_clarified(previous: Conversation, reply: str, measure: Measure, limits: Routing) -> bool:

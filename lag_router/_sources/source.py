@@ -32,6 +32,15 @@ class Source:
         object.__setattr__(self, "examples", examples)
 
 
+Key = Source | str  # a str names one of the router's own sources
+
+
+def name_of(key: Key) -> str:
+    if not isinstance(key, Source | str):
+        raise InputError(f"A key should be a Source or the name of one, not {type(key).__name__}.")
+    return key.name if isinstance(key, Source) else key
+
+
 def checked(sources: Iterable[Source]) -> tuple[Source, ...]:
     listed = as_list(sources, "sources")
     for each in listed:

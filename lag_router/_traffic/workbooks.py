@@ -8,8 +8,8 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from lag_router._errors import InputError, needs_extra
-from lag_router._tuning import tables
-from lag_router._tuning.rows import Columns, Record, is_blank
+from lag_router._traffic import tables
+from lag_router._traffic.rows import Columns, Record, is_blank
 
 with needs_extra("tuning", "openpyxl"):
     import openpyxl

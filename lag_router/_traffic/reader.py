@@ -15,10 +15,10 @@ from typing import IO, Any
 
 from lag_router._config.fitted import FittedManifest
 from lag_router._errors import InputError
-from lag_router._tuning import tables
-from lag_router._tuning.json_records import as_record, is_json, json_records
-from lag_router._tuning.lines import read_lines
-from lag_router._tuning.rows import LABEL_NAMES, Columns, Record, Row, is_blank, plain, to_row
+from lag_router._traffic import tables
+from lag_router._traffic.json_records import as_record, is_json, json_records
+from lag_router._traffic.lines import read_lines
+from lag_router._traffic.rows import LABEL_NAMES, Columns, Record, Row, is_blank, plain, to_row
 
 Traffic = str | os.PathLike[str] | Iterable[Any]
 
@@ -42,7 +42,7 @@ def read(
     """
     columns = Columns.named(text_column, label_column, labels)
     if isinstance(traffic, str) and traffic.startswith("langsmith:"):
-        from lag_router._tuning.langsmith_rows import langsmith_rows
+        from lag_router._traffic.langsmith_rows import langsmith_rows
 
         return langsmith_rows(traffic, columns)
     if isinstance(traffic, str | os.PathLike):
@@ -105,7 +105,7 @@ def _records(file: IO[bytes], name: str, suffix: str, columns: Columns) -> Itera
     magic = file.read(4)
     file.seek(0)
     if magic == b"PK\x03\x04":
-        from lag_router._tuning.workbooks import workbook_records
+        from lag_router._traffic.workbooks import workbook_records
 
         return workbook_records(file, name, columns)
     for start_bytes, kind in _OTHER_FORMATS.items():

@@ -10,7 +10,7 @@ from operator import eq
 from typing import Any, NamedTuple
 
 from lag_router._errors import InputError
-from lag_router._tuning.rows import LABEL_NAMES, Columns, Record, is_blank, plain
+from lag_router._traffic.rows import LABEL_NAMES, Columns, Record, is_blank, plain
 from lag_router._types import ROUTES
 
 HEADER_WITHIN = 100  # lines

@@ -8,16 +8,21 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lag_router._errors import MissingExtraError
-from lag_router._routing.embedding import BATCH, Vectors, embed, unit
-from lag_router._routing.keywords import Keywords
-from lag_router._routing.sources import Source
+from lag_router._calls import awaited
+from lag_router._english.keywords import stems
+from lag_router._errors import MissingExtraError, needs_extra
 from lag_router._scoring.embeddings import Embedder
 from lag_router._scoring.gateway import Gateway
+from lag_router._sources.source import Source
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
+from lag_router._types import Flag
 
+Vectors = NDArray[np.float32]
+
+BATCH = 64  # texts a call, which hosted embedders accept
 _CHARACTERS = 2000  # of any one text: embedders refuse or cut longer ones
 # Fitted on benchmarks/sources/dev.json.
 _DESCRIPTION_WEIGHT = 3  # in examples
@@ -28,7 +33,7 @@ _KEYWORD_SCALE = 0.2  # so that the default margin means "within a fifth of the 
 class Match(NamedTuple):
     scores: Vectors  # one for each source
     nearness: float = math.inf  # to the nearest source. Only an embedder can tell.
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
 
     def rivals(self, allowed: Collection[int], margin: float, most: int) -> list[int]:
         """The best of the allowed sources, then those within the margin of it."""
@@ -88,7 +93,8 @@ class Similarity:
             return [self._by_vectors(each) for each in np.split(vectors, ends[:-1])]
         except Exception as error:
             log_fallback("The embedder", error, "keywords choose the source")
-            flag = "embedder_timeout" if isinstance(error, TimeoutError) else "embedder_failed"
+            is_late = isinstance(error, TimeoutError)
+            flag: Flag = "embedder_timeout" if is_late else "embedder_failed"
             return [self._by_keywords(wordings, flag) for wordings in questions]
 
     def _find_centres(self, embedder: Embedder, timeout: float | None) -> Vectors:
@@ -111,7 +117,7 @@ class Similarity:
             vectors = embed(self._embedder, missing, timeout, width=self._centres.shape[1])
             return [row.copy() for row in vectors]  # a view would keep its batch in the cache
 
-        return self._gateway.each("embedder", questions, rows, timeout, self._cache_key)
+        return self._gateway.each("embedder", questions, rows, timeout, asker=self._cache_key)
 
     def _by_vectors(self, wordings: Vectors) -> Match:
         assert self._centres is not None
@@ -119,7 +125,7 @@ class Similarity:
         cosines = np.einsum("wd,sd->ws", wordings, self._centres)
         return Match(cosines.mean(0), float((cosines + self._allowances).max()))
 
-    def _by_keywords(self, wordings: Sequence[str], *flags: str) -> Match:
+    def _by_keywords(self, wordings: Sequence[str], *flags: Flag) -> Match:
         scores = np.zeros(len(self._sources), np.float32)
         if len(self._sources) > 1:
             with suppress(MissingExtraError):
@@ -128,8 +134,48 @@ class Similarity:
         return Match(scores, flags=flags)
 
     @cached_property
-    def _keywords(self) -> Keywords:
+    def _keywords(self) -> "Keywords":
         return Keywords(self._sources)
+
+
+class Keywords:
+    """BM25 over the sources, for when there is no embedder or it has failed."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        with needs_extra("bm25", "bm25s", "Stemmer"):
+            import bm25s
+            import Stemmer  # noqa: F401
+        texts = [" ".join([s.name.replace("_", " "), s.description, *s.examples]) for s in sources]
+        self._index = bm25s.BM25()
+        # bm25s can't index a corpus with no words. No question holds this one.
+        self._index.index([[*words, " "] for words in stems(texts)], show_progress=False)
+
+    def scores(self, wordings: Sequence[str]) -> Vectors:
+        """The best source scores 1, unless none shares a word with the question."""
+        words = [word for each in stems(wordings) for word in each]
+        scores = self._index.get_scores_from_ids(self._index.get_tokens_ids(words))
+        return np.asarray(scores / (scores.max() or 1), dtype=np.float32)
+
+
+def embed(
+    embedder: Embedder, texts: Sequence[str], timeout: float | None, width: int | None = None
+) -> Vectors:
+    """One call, for one unit vector a text. A zero vector stays zero."""
+    vectors = np.asarray(awaited(embedder(list(texts)), timeout), dtype=np.float32)
+    if (
+        vectors.ndim != 2
+        or not vectors.size
+        or vectors.shape != (len(texts), width or vectors.shape[-1])
+    ):
+        raise ValueError(f"Got an array of shape {vectors.shape} for {len(texts)} texts.")
+    if not np.isfinite(vectors).all():
+        raise ValueError("An embedding is not finite.")
+    return unit(vectors)
+
+
+def unit(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
 
 
 def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
