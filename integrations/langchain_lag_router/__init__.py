@@ -1,6 +1,6 @@
 """lag-router for LangChain. LangGraph has `.graph`, and create_agent has `.agents`."""
 
-from lag_router._errors import needs_extra
+from lag_router._kit import needs_extra
 
 with needs_extra("langchain", "langchain_core"):
     from langchain_lag_router._chain import LagChain

@@ -16,14 +16,16 @@ from langchain_core.runnables.utils import get_unique_config_specs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lag_router import Router
-from lag_router._calls import off_loop
-from lag_router._errors import InputError
-from lag_router._routing.conversation import Conversation
-from lag_router._routing.hints import GivenHints
-from lag_router._routing.router import engine_of, router_or_default, with_engine
-from lag_router._types import Route
+from lag_router._kit import (
+    Conversation,
+    InputError,
+    Route,
+    off_loop,
+    prescored,
+    router_or_default,
+)
 from langchain_lag_router._inputs import read_input
-from langchain_lag_router._settings import PER_CALL, force_in, hints_in
+from langchain_lag_router._settings import PER_CALL, Arguments, arguments
 
 Output = TypeVar("Output")
 
@@ -65,11 +67,8 @@ class RoutesItsInput(HasRouter):
         specs = [spec for each in held for spec in each.config_specs]
         return get_unique_config_specs([*PER_CALL, *specs])
 
-    def _arguments(
-        self, input: Any, config: RunnableConfig
-    ) -> tuple[Any, Any, Route | None, GivenHints]:
-        """The message, its history, the forced route and the hints."""
-        return *read_input(input, self.key), force_in(config, self.force), hints_in(config)
+    def _arguments(self, input: Any, config: RunnableConfig) -> Arguments:
+        return arguments(input, config, self.key, self.force)
 
 
 class RoutedRunnable(RoutesItsInput, RunnableSerializable[Any, Output], Generic[Output]):
@@ -100,11 +99,11 @@ class RoutedRunnable(RoutesItsInput, RunnableSerializable[Any, Output], Generic[
         return self._atransform_stream_with_config(_only(input), partial(run), config)
 
     def batch(self, inputs: list[Any], config: Any = None, **kwargs: Any) -> list[Output]:
-        return Runnable.batch(self._primed(inputs), inputs, config, **kwargs)
+        return Runnable.batch(self._prescored(inputs), inputs, config, **kwargs)
 
     async def abatch(self, inputs: list[Any], config: Any = None, **kwargs: Any) -> list[Output]:
-        primed = await off_loop(partial(self._primed, inputs))
-        return await Runnable.abatch(primed, inputs, config, **kwargs)
+        scored = await off_loop(partial(self._prescored, inputs))
+        return await Runnable.abatch(scored, inputs, config, **kwargs)
 
     # These four run inside our callback run, and their config is its children's.
     @abstractmethod
@@ -121,16 +120,12 @@ class RoutedRunnable(RoutesItsInput, RunnableSerializable[Any, Output], Generic[
     ) -> AsyncIterator[Output]:
         yield await self._arun(input, config, **kwargs)
 
-    def _primed(self, inputs: list[Any]) -> Self:
+    def _prescored(self, inputs: list[Any]) -> Self:
         conversations = []
         for each in () if self.force else inputs:
             with suppress(InputError):  # it raises again in its own run, where it fails alone
-                conversations.append(Conversation.read(read_input(each, self.key).message))
-        return self.model_copy(
-            update={
-                "router": with_engine(self.router, engine_of(self.router).prescored(conversations))
-            }
-        )
+                conversations.append(Conversation.read(read_input(each, self.key)[0]))
+        return self.model_copy(update={"router": prescored(self.router, conversations)})
 
 
 async def _only(item: Any) -> AsyncIterator[Any]:

@@ -8,9 +8,9 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 
 from lag_router import Answer
-from lag_router._reasoning.answer import Event, outcome_fields
+from lag_router._kit import Event, outcome_fields
 from langchain_lag_router._base import RoutedRunnable
-from langchain_lag_router._bridge import Bridge, Parts, documents_in
+from langchain_lag_router._services import Bridge, Parts, documents_in
 from langchain_lag_router._settings import annotate
 
 Output = dict[str, Any]
@@ -23,22 +23,22 @@ class LagChain(RoutedRunnable[Output], Parts):
     """
 
     def _run(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Output:
-        pipeline = Bridge(self, self.router, config, is_async=False).pipeline
+        pipeline = Bridge(self, self.router, config, is_async=False)
         return _output(pipeline.ask(*self._arguments(input, config)))
 
     async def _arun(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Output:
-        pipeline = Bridge(self, self.router, config, is_async=True).pipeline
+        pipeline = Bridge(self, self.router, config, is_async=True)
         return _output(await pipeline.aask(*self._arguments(input, config)))
 
     def _stream(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Output]:
-        pipeline = Bridge(self, self.router, config, is_async=False, streams=True).pipeline
+        pipeline = Bridge(self, self.router, config, is_async=False, streams=True)
         with closing(pipeline.stream(*self._arguments(input, config))) as events:
             yield from filter(None, map(_chunk, events))
 
     async def _astream(
         self, input: Any, config: RunnableConfig, **kwargs: Any
     ) -> AsyncIterator[Output]:
-        pipeline = Bridge(self, self.router, config, is_async=True, streams=True).pipeline
+        pipeline = Bridge(self, self.router, config, is_async=True, streams=True)
         async with aclosing(pipeline.astream(*self._arguments(input, config))) as events:
             async for event in events:
                 if chunk := _chunk(event):

@@ -6,10 +6,9 @@ from langchain_core.decisions import BaseDecisionModel, Choice, ChoiceAnswer, Cl
 from langchain_core.runnables import ensure_config
 
 from lag_router import ROUTES
-from lag_router._errors import InputError
+from lag_router._kit import InputError
 from langchain_lag_router._base import STRICT, HasRouter
-from langchain_lag_router._inputs import read_input
-from langchain_lag_router._settings import annotate, force_in, hints_in
+from langchain_lag_router._settings import annotate, arguments
 
 
 class LagDecisionModel(HasRouter, BaseDecisionModel):
@@ -32,9 +31,7 @@ class LagDecisionModel(HasRouter, BaseDecisionModel):
         return "lag-router"
 
     def _classify(self, state: Any, questions: dict[str, Any]) -> ClassifierResponse:
-        config = ensure_config()
-        decision = self.router.route(*read_input(state), force_in(config), hints_in(config))
-        annotate(decision)
+        annotate(decision := self.router.route(*arguments(state, ensure_config())))
         answers: Any = {name: self._answer(decision.route, q) for name, q in questions.items()}
         return ClassifierResponse(model=self.model, answers=answers)
 

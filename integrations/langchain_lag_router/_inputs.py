@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.load import Serializable
 from langchain_core.messages import (
@@ -17,9 +17,7 @@ from langchain_core.messages import (
 from langchain_core.prompt_values import PromptValue
 from pydantic import BaseModel
 
-from lag_router._errors import InputError
-from lag_router._routing.conversation import MAX_TURNS, command_in
-from lag_router._types import Content
+from lag_router._kit import MAX_TURNS, Content, History, InputError, command_in
 
 _MESSAGE_KEYS = ("question", "input", "query", "message", "messages")
 _HISTORY_KEYS = ("chat_history", "history", "messages")
@@ -27,12 +25,7 @@ _ROLE_NAMES = ("human", "user", "ai", "assistant", "system", "developer", "tool"
 _ROLES = ((HumanMessage, "user"), (AIMessage, "assistant"), (SystemMessage, "system"))
 
 
-class Asked(NamedTuple):
-    message: Content
-    history: list[dict[str, Any]]
-
-
-def read_input(value: Any, key: str | None = None) -> Asked:
+def read_input(value: Any, key: str | None = None) -> tuple[Content, History]:
     """The message is the last human one, so a tool's result keeps the route of its turn."""
     earlier: Any = ()
     if is_dataclass(value) or (
@@ -57,7 +50,7 @@ def read_input(value: Any, key: str | None = None) -> Asked:
                 first = [*_newest_first(items[:1])][-1]
                 history[:0] = [first, *_latest_command(items)]
             # Some applications put the question in the history too, before they route it.
-            return Asked(turn["content"], history[:-1] if history[-1:] == [turn] else history)
+            return turn["content"], history[:-1] if history[-1:] == [turn] else history
     raise _unusable("messages of which none is a human's")
 
 

@@ -12,11 +12,10 @@ from langchain_core.runnables import (
 )
 
 from lag_router import Answer, Router
-from lag_router._reasoning.answer import steps_behind
-from lag_router._routing.router import engine_of, with_engine
+from lag_router._kit import steps_behind, without
 from langchain_lag_router._base import STRICT, RoutesItsInput
-from langchain_lag_router._bridge import Bridge, Parts, documents_in
-from langchain_lag_router._settings import annotate
+from langchain_lag_router._services import Bridge, Parts, documents_in
+from langchain_lag_router._settings import Arguments, annotate
 
 
 class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
@@ -43,7 +42,7 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
     ) -> list[Document]:
         def gather(query: Any, config: RunnableConfig) -> list[Document]:
             bridge = Bridge(self, self.router, config, is_async=False, search_options=options)
-            return _documents(bridge.pipeline.gather(*self._arguments(query, config)))
+            return _documents(bridge.gather(*self._arguments(query, config)))
 
         child = patch_config(lag_config, callbacks=run_manager.get_child())
         return RunnableLambda(gather).invoke(query, child)
@@ -53,18 +52,18 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
     ) -> list[Document]:
         async def gather(query: Any, config: RunnableConfig) -> list[Document]:
             bridge = Bridge(self, self.router, config, is_async=True, search_options=options)
-            return _documents(await bridge.pipeline.agather(*self._arguments(query, config)))
+            return _documents(await bridge.agather(*self._arguments(query, config)))
 
         child = patch_config(lag_config, callbacks=run_manager.get_child())
         documents: list[Document] = await RunnableLambda(gather).ainvoke(query, child)
         return documents
 
     def _bound(self, router: Router) -> Router:
-        return super()._bound(with_engine(router, engine_of(router).without("clarify")))
+        return super()._bound(without(router, "clarify"))
 
-    def _arguments(self, query: Any, config: RunnableConfig) -> tuple[Any, Any, Any, Any]:
-        message, history, force, hints = super()._arguments(query, config)
-        return message, history, "retrieve" if force == "clarify" else force, hints
+    def _arguments(self, query: Any, config: RunnableConfig) -> Arguments:
+        asked = super()._arguments(query, config)
+        return asked._replace(force="retrieve") if asked.force == "clarify" else asked
 
 
 def _documents(answer: Answer) -> list[Document]:

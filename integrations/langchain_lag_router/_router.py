@@ -10,13 +10,11 @@ from langchain_core.runnables.base import coerce_to_runnable
 from langchain_core.runnables.graph import Graph
 from pydantic import BeforeValidator, ValidationInfo
 
-from lag_router import ROUTES, Decision, Router, Source
-from lag_router._calls import off_loop
-from lag_router._routing.router import engine_of
-from lag_router._sources.targets import narrowed
+from lag_router import Decision, Router, Source
+from lag_router._kit import ROLES, Targets, engine_of, narrowed, off_loop
 from langchain_lag_router._base import RoutedRunnable
+from langchain_lag_router._branches import bind, follow
 from langchain_lag_router._settings import annotate
-from langchain_lag_router._targets import Targets, choice_of
 
 
 def _as_runnable(branch: Any) -> Runnable[Any, Any]:
@@ -106,17 +104,18 @@ class LagRouter(RoutedRunnable[Any]):
         return graph
 
     def _targets(self) -> Targets[Runnable[Any, Any]]:
-        return Targets({name: getattr(self, name) for name in (*ROUTES, "off_topic")})
+        return Targets({name: getattr(self, name) for name in ROLES}, "branch")
 
     def _bound(self, router: Router) -> Router:
-        return self._targets().bind(router, self.embedder)
+        return bind(router, self._targets(), self.embedder)
 
     def _choose(
         self, input: Any, config: RunnableConfig
     ) -> tuple[Runnable[Any, Any], RunnableConfig]:
-        ask = partial(choice_of, self.selector, input, config) if self.selector else None
         decision = self.router.route(*self._arguments(input, config))
-        decision, branches = self._targets().follow(decision, self.router, ask)
+        decision, branches = follow(
+            decision, self.router, self._targets(), self.selector, input, config
+        )
         if len(branches) > 1 and not (self.combine or all(map(_is_retriever, branches))):
             decision, branches = narrowed(decision, decision.sources[:1]), branches[:1]
         annotate(decision)

@@ -1,14 +1,13 @@
 """What a caller can set per call, and what traces and state are told."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import ConfigurableFieldSpec, RunnableConfig
 from langsmith import get_current_run_tree
 
 from lag_router import Decision, Router
-from lag_router._routing.hints import GivenHints
-from lag_router._routing.router import engine_of, with_engine
-from lag_router._types import Route
+from lag_router._kit import Content, GivenHints, History, Route, with_halting
+from langchain_lag_router._inputs import read_input
 
 PER_CALL = [
     ConfigurableFieldSpec(id="lag_force", annotation=Route | None, description="Force a route."),
@@ -18,9 +17,20 @@ PER_CALL = [
 ]
 
 
-def force_in(config: RunnableConfig, default: Route | None = None) -> Route | None:
-    forced: Route | None = config.get("configurable", {}).get("lag_force")
-    return forced or default
+class Arguments(NamedTuple):
+    """What `Router.route` and `Pipeline.ask` take."""
+
+    message: Content
+    history: History
+    force: Route | None
+    hints: GivenHints
+
+
+def arguments(
+    input: Any, config: RunnableConfig, key: str | None = None, force: Route | None = None
+) -> Arguments:
+    forced = config.get("configurable", {}).get("lag_force") or force
+    return Arguments(*read_input(input, key), forced, hints_in(config))
 
 
 def hints_in(config: RunnableConfig) -> GivenHints:
@@ -31,10 +41,7 @@ def hints_in(config: RunnableConfig) -> GivenHints:
 def router_in(config: RunnableConfig, router: Router) -> Router:
     given = {key: config.get("configurable", {}).get(f"lag_{key}") for key in ("gamma", "t_max")}
     halting = {key: value for key, value in given.items() if value is not None}
-    if not halting:
-        return router
-    modes = {mode: {"halting": halting} for mode in router.config.modes}  # the call beats its mode
-    return with_engine(router, engine_of(router).with_settings(halting=halting, modes=modes))
+    return with_halting(router, halting) if halting else router
 
 
 def annotate(decision: Decision, **more: str) -> None:

@@ -5,24 +5,28 @@ and Documents, so that any checkpointer can store it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from lag_router import Answer, Router
-from lag_router._english.assistant_turn import picked_option
-from lag_router._errors import InputError, needs
-from lag_router._routing.conversation import Conversation
-from lag_router._routing.router import router_or_default
-from lag_router._sources.source import Key, name_of
-from lag_router._types import Route
-from langchain_lag_router._bridge import Bridge, Part, documents_in
+from lag_router._kit import (
+    Conversation,
+    InputError,
+    Key,
+    Route,
+    Targets,
+    name_of,
+    needs,
+    picked_option,
+    router_or_default,
+)
+from langchain_lag_router._branches import bind, follow
 from langchain_lag_router._chain import LagChain
-from langchain_lag_router._inputs import Asked, fields_of, read_input
-from langchain_lag_router._settings import annotate, force_in, hints_in, stored
-from langchain_lag_router._targets import Targets, choice_of
+from langchain_lag_router._inputs import fields_of, read_input
+from langchain_lag_router._services import Bridge, Part, documents_in
+from langchain_lag_router._settings import Arguments, annotate, arguments, stored
 
 with needs("Install it: pip install langgraph", "langgraph"):
     from langgraph import func, types
@@ -60,14 +64,14 @@ def route_edge(
     searching = {"retrieve": retrieve, "decompose": decompose}
     targets = Targets[str](
         {route: _node(node) for route, node in lone.items() if node}
-        | {route: _nodes(nodes) for route, nodes in searching.items() if nodes}
+        | {route: _nodes(nodes) for route, nodes in searching.items() if nodes},
+        "branch",
     )
-    bound = targets.bind(router_or_default(router), embedder)
+    bound = bind(router_or_default(router), targets, embedder)
 
     def lag_route(state: Any, config: RunnableConfig) -> Any:
-        decision = bound.route(*_read(state, key), force_in(config), hints_in(config))
-        ask = partial(choice_of, selector, state, config) if selector else None
-        decision, nodes = targets.follow(decision, bound, ask)
+        decision = bound.route(*_read(state, config, key))
+        decision, nodes = follow(decision, bound, targets, selector, state, config)
         annotate(decision)
         return list(dict.fromkeys(nodes)) if fan_out and len(nodes) > 1 else nodes[0]
 
@@ -83,7 +87,7 @@ def decide_node(
     deciding = router_or_default(router)
 
     def decide_route(state: Any, config: RunnableConfig) -> Update:
-        annotate(decision := deciding.route(*_read(state, key), force_in(config), hints_in(config)))
+        annotate(decision := deciding.route(*_read(state, config, key)))
         return {decision_key: stored(decision.to_dict())}
 
     return decide_route
@@ -116,14 +120,12 @@ def decompose_node(
 
     def run(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=False)
-        answer = bridge.pipeline.ask(*_read(state, key), force_in(config, force), hints_in(config))
+        answer = bridge.ask(*_read(state, config, key, force))
         return update(state, answer, bridge.reply)
 
     async def arun(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=True)
-        answer = await bridge.pipeline.aask(
-            *_read(state, key), force_in(config, force), hints_in(config)
-        )
+        answer = await bridge.aask(*_read(state, config, key, force))
         return update(state, answer, bridge.reply)
 
     return RunnableLambda(run, arun, name="decompose")
@@ -145,14 +147,6 @@ def clarify_node(
     """
     chain = LagChain(llm=llm, retriever=retriever or RunnableLambda(lambda _: []), **parts)
 
-    def ask(state: Any, config: RunnableConfig) -> Update:
-        pipeline = Bridge(chain, chain.router, config, is_async=False).pipeline
-        return _asking(pipeline.ask(*_read(state, key), "clarify", hints_in(config)))
-
-    async def aask(state: Any, config: RunnableConfig) -> Update:
-        pipeline = Bridge(chain, chain.router, config, is_async=True).pipeline
-        return _asking(await pipeline.aask(*_read(state, key), "clarify", hints_in(config)))
-
     def update(state: Any, asking: Update) -> Update:
         text = asking["text"]
         if not interrupt:
@@ -162,19 +156,21 @@ def clarify_node(
             raise InputError(f"Resume with the user's reply as a str, not {type(reply).__name__}.")
         if _holds_messages(state, key):
             return {key: [AIMessage(text), HumanMessage(reply)]}
-        message = Conversation.read(_read(state, key).message).text
+        message = Conversation.read(read_input(fields_of(state), key)[0]).text
         return {key: f"{message}\n{picked_option(reply, text) or reply}"}
 
     # On resume a node runs again from its top, but a task's result is kept: one LLM call.
     def run(state: Any, config: RunnableConfig) -> Update:
         def ask_back() -> Update:
-            return ask(state, config)
+            bridge = Bridge(chain, chain.router, config, is_async=False)
+            return _asking(bridge.ask(*_read(state, config, key)._replace(force="clarify")))
 
         return update(state, func.task(ask_back)().result() if interrupt else ask_back())
 
     async def arun(state: Any, config: RunnableConfig) -> Update:
         async def ask_back() -> Update:
-            return await aask(state, config)
+            bridge = Bridge(chain, chain.router, config, is_async=True)
+            return _asking(await bridge.aask(*_read(state, config, key)._replace(force="clarify")))
 
         return update(state, await (func.task(ask_back) if interrupt else ask_back)())
 
@@ -203,5 +199,5 @@ def _holds_messages(state: Any, key: str) -> bool:
     return isinstance(fields_of(state)[key], list)
 
 
-def _read(state: Any, key: str) -> Asked:
-    return read_input(fields_of(state), key)
+def _read(state: Any, config: RunnableConfig, key: str, force: Route | None = None) -> Arguments:
+    return arguments(fields_of(state), config, key, force)

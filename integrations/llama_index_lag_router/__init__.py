@@ -1,6 +1,6 @@
 """lag-router for LlamaIndex."""
 
-from lag_router._errors import needs_extra
+from lag_router._kit import needs_extra
 
 with needs_extra("llama-index", "llama_index"):
     from llama_index_lag_router._chat import LagChatEngine

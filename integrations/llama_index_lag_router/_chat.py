@@ -12,12 +12,10 @@ from llama_index.core.llms import ChatMessage, ChatResponse
 from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
 
 from lag_router import Answer
-from lag_router._reasoning.answer import outcome_fields
-from lag_router._routing.hints import GivenHints
-from lag_router._types import History
-from llama_index_lag_router._bridge import Models, Parts, nodes_in
+from lag_router._kit import GivenHints, History, outcome_fields
 from llama_index_lag_router._engine import aup_to_tokens, up_to_tokens
 from llama_index_lag_router._inputs import history_in
+from llama_index_lag_router._services import Models, Parts, nodes_in
 from llama_index_lag_router._sources import Retrievers
 
 Messages = list[ChatMessage] | None

@@ -21,13 +21,9 @@ from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import QueryEngineTool, RetrieverTool
 
 from lag_router import Answer
-from lag_router._errors import InputError
-from lag_router._reasoning.answer import Event, outcome_fields
-from lag_router._reasoning.wording import DEFAULT_PROMPTS
-from lag_router._routing.router import check_force
-from lag_router._types import Route
-from llama_index_lag_router._bridge import Models, Parts, nodes_in
+from lag_router._kit import Event, InputError, Route, check_force, openings_with, outcome_fields
 from llama_index_lag_router._inputs import hints_in, message_in
+from llama_index_lag_router._services import Models, Parts, nodes_in
 from llama_index_lag_router._sources import Retrievers
 
 _TOOL_DESCRIPTIONS: dict[Route, str] = {
@@ -97,12 +93,13 @@ class LagQueryEngine(BaseQueryEngine):
         return self.callback_manager.event(CBEventType.QUERY, payload=payload)  # type: ignore[arg-type]
 
     def _get_prompts(self) -> PromptDictType:
-        prompts = self._parts.pipeline(is_async=False)._prompts
-        return {name: PromptTemplate(prompts.instruction(name)) for name in DEFAULT_PROMPTS}
+        openings = openings_with(self._parts.prompts)
+        return {name: PromptTemplate(turns[0]["content"]) for name, turns in openings.items()}
 
     def _update_prompts(self, prompts: PromptDictType) -> None:
         # The mixin passes on keys that are other modules', too.
-        ours = {name: p.get_template() for name, p in prompts.items() if name in DEFAULT_PROMPTS}
+        known = self._get_prompts()
+        ours = {name: p.get_template() for name, p in prompts.items() if name in known}
         self._parts = replace(self._parts, prompts={**(self._parts.prompts or {}), **ours})
 
     def _get_prompt_modules(self) -> PromptMixinType:

@@ -8,10 +8,7 @@ from typing import Any
 from llama_index.core.llms import ChatMessage, ImageBlock, TextBlock
 from llama_index.core.schema import QueryBundle
 
-from lag_router._errors import InputError
-from lag_router._routing.conversation import command_in
-from lag_router._routing.hints import GivenHints
-from lag_router._types import Content, History
+from lag_router._kit import Content, GivenHints, History, InputError, command_in
 
 
 @dataclass

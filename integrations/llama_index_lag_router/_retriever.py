@@ -6,12 +6,9 @@ from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle
 
 from lag_router import Answer, Router
-from lag_router._errors import InputError
-from lag_router._reasoning.answer import steps_behind
-from lag_router._routing.router import engine_of, router_or_default, with_engine
-from lag_router._types import Route
-from llama_index_lag_router._bridge import Models, Parts, nodes_in
+from lag_router._kit import InputError, Route, steps_behind, without
 from llama_index_lag_router._inputs import hints_in, message_in
+from llama_index_lag_router._services import Models, Parts, nodes_in
 from llama_index_lag_router._sources import Retrievers
 
 
@@ -33,9 +30,7 @@ class LagRetriever(BaseRetriever):
     ) -> None:
         if force not in (None, "retrieve", "decompose"):
             raise InputError(f"A retriever can be forced to retrieve or decompose, not {force!r}.")
-        searching = with_engine(
-            router_or_default(router), engine_of(router).without("direct", "clarify")
-        )
+        searching = without(router, "direct", "clarify")
         self._parts = Parts.checked(llm=llm, retriever=retriever, router=searching, **parts)
         self._force = force
         super().__init__(getattr(retriever, "callback_manager", None))

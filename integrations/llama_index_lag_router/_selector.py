@@ -2,24 +2,30 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from llama_index.core.base.base_selector import BaseSelector, MultiSelection, SingleSelection
 from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
 from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import ToolMetadata
 
-from lag_router import ROUTES, Decision, Router
-from lag_router._calls import off_loop
-from lag_router._errors import InputError, MissingExtraError, raise_if_control_flow
-from lag_router._routing.router import engine_of, router_or_default, with_engine
-from lag_router._scoring.embeddings import as_embedder
-from lag_router._sources.targets import is_undecided, narrowed, unexcluded
-from lag_router._telemetry import log_fallback
-from lag_router._types import SEARCHING, fall_back
+from lag_router import Decision, Router
+from lag_router._kit import (
+    ROLES,
+    InputError,
+    MissingExtraError,
+    Shortlist,
+    Targets,
+    as_embedder,
+    choosing_for,
+    engine_of,
+    narrowed,
+    off_loop,
+    router_or_default,
+)
 from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._sources import source_for, source_names
-from llama_index_lag_router._tools import ROLES, Targets, as_targets, assign
+from llama_index_lag_router._tools import Tools, as_tools, assign
 
 _MAX_TOOL_SETS = 32  # whose vectors are kept
 
@@ -28,15 +34,6 @@ class LagSelection(MultiSelection):
     """What a response holds in `metadata["selector_result"]`."""
 
     decision: Decision
-
-
-class _Shortlist(NamedTuple):
-    decision: Decision
-    tools: dict[str, int]  # the position of each that serves it, by its name as a source
-
-    @property
-    def is_open(self) -> bool:
-        return len(self.tools) > 1 and (is_undecided(self.decision) or not self.decision.sources)
 
 
 class LagSelector(BaseSelector):
@@ -51,11 +48,11 @@ class LagSelector(BaseSelector):
     def __init__(
         self,
         *,
-        direct: Targets = None,
-        retrieve: Targets = None,
-        decompose: Targets = None,
-        clarify: Targets = None,
-        off_topic: Targets = None,
+        direct: Tools = None,
+        retrieve: Tools = None,
+        decompose: Tools = None,
+        clarify: Tools = None,
+        off_topic: Tools = None,
         router: Router | None = None,
         embedder: Any = None,
         selector: BaseSelector | None = None,
@@ -65,12 +62,13 @@ class LagSelector(BaseSelector):
                 f"selector= takes a LlamaIndex selector, not {type(selector).__name__}."
             )
         given = zip(ROLES, (direct, retrieve, decompose, clarify, off_topic), strict=True)
-        self._targets = {role: as_targets(role, targets) for role, targets in given}
+        self._tools = {role: as_tools(role, tools) for role, tools in given}
         self._router = router_or_default(router)
-        self._embedder = engine_of(self._router).chooser.embedder
+        self._engine = engine_of(self._router)
+        self._embedder = self._engine.chooser.embedder
         if self._embedder is None and embedder is not None:
             self._embedder = as_embedder(embedder)
-        if self._targets["off_topic"] and self._embedder is None:
+        if self._tools["off_topic"] and self._embedder is None:
             raise InputError("off_topic= needs embedder=, to know what is on topic.")
         self._selector = selector
         self._routers: dict[object, Router] = {}
@@ -80,69 +78,51 @@ class LagSelector(BaseSelector):
         if self._selector is None or not shortlist.is_open:
             return _ours(shortlist)
         try:
-            offered = [choices[at] for at in shortlist.tools.values()]
+            offered = [choices[at] for at in shortlist.targets.values()]
             return _theirs(shortlist, self._selector.select(offered, query))
         except Exception as error:
-            return _despite(shortlist, error, self._router)
+            return self._after_failure(shortlist, error)
 
     async def _aselect(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
         shortlist = await off_loop(partial(self._shortlist, choices, query))
         if self._selector is None or not shortlist.is_open:
             return _ours(shortlist)
         try:
-            offered = [choices[at] for at in shortlist.tools.values()]
+            offered = [choices[at] for at in shortlist.targets.values()]
             return _theirs(shortlist, await self._selector.aselect(offered, query))
         except Exception as error:
-            return _despite(shortlist, error, self._router)
+            return self._after_failure(shortlist, error)
 
-    def _shortlist(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> _Shortlist:
-        names = source_names(choices)
-        serving = {
-            role: {names[at]: at for at in positions}
-            for role, positions in assign(self._targets, choices).items()
-        }
-        router = self._router_for(choices, serving)
+    def _after_failure(self, shortlist: Shortlist[int], error: Exception) -> LagSelection:
+        instead, private = "the tools are chosen without it", self._engine.gateway.redacts
+        return _ours(shortlist.after_selector_failed(error, instead, private=private))
+
+    def _shortlist(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> Shortlist[int]:
+        """A target is a tool's position."""
+        names, serving = source_names(choices), assign(self._tools, choices)
+        named = {role: {names[at]: at for at in each} for role, each in serving.items() if each}
+        targets = Targets[int](named, "tool")
+        router = self._router_for(choices, targets)
         decision = router.route(message_in(query), hints=hints_in(query))
-        barred = engine_of(self._router).excluded_sources(decision) | engine_of(
-            router
-        ).excluded_sources(decision)
-        if "off_topic" in decision.flags and serving["off_topic"].keys() - barred:
-            off_topic = decision.model_copy(update={"sources": ()})
-            return _Shortlist(off_topic, unexcluded(serving["off_topic"], barred))
-        if not serving[decision.route]:
-            decision = fall_back(decision, _no_tool(decision.route))
-        tools = serving[decision.route]
-        return _Shortlist(
-            decision, unexcluded(tools, barred) if decision.route in SEARCHING else tools
-        )
+        excluded = self._engine.excluded_sources(decision)
+        return targets.shortlist(decision, excluded | engine_of(router).excluded_sources(decision))
 
-    def _router_for(
-        self, choices: Sequence[ToolMetadata], serving: dict[str, dict[str, int]]
-    ) -> Router:
+    def _router_for(self, choices: Sequence[ToolMetadata], targets: Targets[int]) -> Router:
         """Tools arrive with each query, so their vectors are kept by name and description."""
-        searching = [serving["retrieve"], serving["decompose"]]
-        several = any(len(tools) > 1 for tools in searching)
-        only_keywords = self._embedder is None and not engine_of(self._router).chooser.sources
+        searching = {route: targets.serving.get(route, {}) for route in ("retrieve", "decompose")}
+        several = any(len(tools) > 1 for tools in searching.values())
+        only_keywords = self._embedder is None and not self._engine.chooser.sources
         # A word in a description is too little to overrule the user's own selector with.
         if only_keywords and (self._selector or not several):
             return self._router
-        key = tuple(
-            tuple((name, choices[at].description) for name, at in tools.items())
-            for tools in serving.values()
-        )
+        key = tuple((label, choices[at].description) for label, at in targets.labelled().items())
         if (router := self._routers.get(key)) is None:
-            retrieve, decompose = (
-                [source_for(name, choices[at], self._router) for name, at in tools.items()]
-                for tools in searching
-            )
-            unserved = {route: _no_tool(route) for route in ROUTES if not serving[route]}
+            sources = {
+                route: [source_for(name, choices[at], self._router) for name, at in tools.items()]
+                for route, tools in searching.items()
+            }
             try:
-                router = with_engine(
-                    self._router,
-                    engine_of(self._router).choosing_by_route(
-                        retrieve, decompose, self._embedder, unserved
-                    ),
-                )
+                router = choosing_for(self._router, targets, sources, self._embedder)
             except MissingExtraError:
                 router = self._router
             if len(self._routers) >= _MAX_TOOL_SETS:
@@ -160,14 +140,10 @@ class LagSelector(BaseSelector):
         return {} if self._selector is None else {"selector": self._selector}
 
 
-def _no_tool(route: str) -> str:
-    return f"there is no {route} tool"
-
-
-def _ours(shortlist: _Shortlist) -> LagSelection:
-    decision, tools = shortlist
-    names, reason = [name for name in decision.sources if name in tools], decision.reason
-    if not names or "no_keywords" in decision.flags:
+def _ours(shortlist: Shortlist[int]) -> LagSelection:
+    decision, tools, names = shortlist.decision, shortlist.targets, shortlist.ranked
+    reason = decision.reason
+    if not names:
         names = [next(iter(tools))]
         decision = narrowed(decision, names) if decision.sources else decision
         if len(tools) > 1:
@@ -176,27 +152,14 @@ def _ours(shortlist: _Shortlist) -> LagSelection:
     return LagSelection(selections=selections, decision=decision)
 
 
-def _theirs(shortlist: _Shortlist, chosen: MultiSelection) -> LagSelection:
+def _theirs(shortlist: Shortlist[int], chosen: MultiSelection) -> LagSelection:
     """Translate the other selector's indices. An LLM's may be out of range, or -1."""
-    decision, tools = shortlist
+    decision, tools = shortlist.decision, shortlist.targets
     names = list(tools)
     reasons = {names[s.index]: s.reason for s in chosen.selections if 0 <= s.index < len(names)}
     if not reasons:
         raise ValueError("The selector chose none of the tools.")
     if decision.sources:
-        decision = narrowed(decision, list(reasons), "deferred")
+        decision = shortlist.deferred_to(list(reasons)).decision
     selections = [SingleSelection(index=tools[name], reason=why) for name, why in reasons.items()]
     return LagSelection(selections=selections, decision=decision)
-
-
-def _despite(shortlist: _Shortlist, error: Exception, router: Router) -> LagSelection:
-    raise_if_control_flow(error)
-    log_fallback(
-        "The selector",
-        error,
-        "the tools are chosen without it",
-        private=engine_of(router).gateway.redacts,
-    )
-    flags = (*shortlist.decision.flags, "selector_failed")
-    decision = shortlist.decision.model_copy(update={"flags": flags})
-    return _ours(shortlist._replace(decision=decision))

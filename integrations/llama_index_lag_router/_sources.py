@@ -12,10 +12,7 @@ from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.core.tools import QueryEngineTool, RetrieverTool, ToolMetadata
 
 from lag_router import Router, Source
-from lag_router._calls import off_loop
-from lag_router._errors import InputError
-from lag_router._routing.router import engine_of
-from lag_router._sources.source import Key
+from lag_router._kit import InputError, Key, engine_of, off_loop
 
 Searchable = BaseRetriever | BaseQueryEngine
 Retrievers = BaseRetriever | Mapping[Any, Searchable] | Sequence[QueryEngineTool | RetrieverTool]

@@ -4,16 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from llama_index.core.tools import BaseTool, ToolMetadata
 
-from lag_router import ROUTES
-from lag_router._errors import InputError
+from lag_router._kit import ROLES, InputError
 
-Target = str | int | BaseTool | ToolMetadata
-Targets = Target | Sequence[Target] | None
-
-ROLES = (*ROUTES, "off_topic")
+Tool = str | int | BaseTool | ToolMetadata
+Tools = Tool | Sequence[Tool] | None
 
 
-def as_targets(route: str, given: Targets) -> list[str | int | ToolMetadata]:
+def as_tools(route: str, given: Tools) -> list[str | int | ToolMetadata]:
     listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
     targets = [target.metadata if isinstance(target, BaseTool) else target for target in listed]
     for target in targets:

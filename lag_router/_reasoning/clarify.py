@@ -1,16 +1,16 @@
 """Asking back: one short question, with options where the corpus or the LLM offers them."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal
 
 from lag_router._english.assistant_turn import options_in
 from lag_router._english.cues import find_cues, has_loose_pronoun
-from lag_router._reasoning.answer import Clarification, Passage
+from lag_router._english.name_clashes import claimed_rivals, evident_rivals, words_in
+from lag_router._reasoning.answer import Clarification
+from lag_router._reasoning.evidence import Search, search_for
 from lag_router._reasoning.replies import step_answer
-from lag_router._reasoning.requests import Flow
-from lag_router._reasoning.rivals import claimed_rivals, evident_rivals, words_in
 from lag_router._reasoning.run import Run
+from lag_router._reasoning.services import Flow
 
 _WHICH = "Which one do you mean?"
 _MAX_OPTIONS = 5
@@ -36,11 +36,12 @@ def ask_back(run: Run, question: str) -> Flow[Clarification]:
         return plain
 
     # No search can tell what "it" was, and its results would only mislead.
-    passages = () if has_loose_pronoun(question) else (yield from run.search(question)).passages
+    search = Search() if has_loose_pronoun(question) else (yield from search_for(run, question))
     reply = ""
     try:
-        if run.has("clarify"):
-            reply = yield from run.chat("clarify", run.prompts.about("clarify", question, passages))
+        if run.services.clarify is not None:
+            prompt = run.prompts.about("clarify", question, search.passages)
+            reply = yield from run.chat(run.services.clarify, prompt)
     except Exception as error:
         run.note("clarification", error, "a plain question is asked")
     found = _QUESTION.search(reply[: 5 * _MAX_CHARACTERS])
@@ -49,25 +50,28 @@ def ask_back(run: Run, question: str) -> Flow[Clarification]:
         asked = plain.question
     if len(options := _options(reply)) > 1:
         return Clarification(asked, options)
-    if rivals := evident_rivals(question, passages, answer=None):
+    if rivals := evident_rivals(question, search.texts, answer=None):
         return Clarification(_WHICH, rivals[:_MAX_OPTIONS])
     return Clarification(asked)
 
 
 def second_look(
-    run: Run, question: str, passages: Sequence[Passage]
+    run: Run, question: str, search: Search
 ) -> Flow[Clarification | Literal["answered", "unanswered"]]:
     """Wording can't show every hop or ambiguity. The passages sometimes do."""
-    if not passages:
+    look = run.services.look
+    if not run.config.reasoning.second_look or look is None or search.error:
+        return "answered"
+    if not search.passages:
         return "unanswered"
     try:
-        reply = yield from run.chat("look", run.prompts.about("look", question, passages))
+        reply = yield from run.chat(look, run.prompts.about("look", question, search.passages))
     except Exception as error:
         run.note("second_look", error, "the passages are used as they are")
         return "answered"
     answer = step_answer(reply)
-    rivals = claimed_rivals(_options(reply), question, passages)
-    if rivals := rivals or evident_rivals(question, passages, answer):
+    rivals = claimed_rivals(_options(reply), question, search.texts)
+    if rivals := rivals or evident_rivals(question, search.texts, answer):
         return Clarification(_WHICH, rivals[:_MAX_OPTIONS])
     return "answered" if answer else "unanswered"
 

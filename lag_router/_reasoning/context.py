@@ -1,19 +1,20 @@
 """What the application's hints bring to a prompt, beside the search."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from lag_router._config import Config
-from lag_router._config.steering import TierSettings
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import Passage, WrappedPassage
+from lag_router._reasoning.envelope import Envelope
+from lag_router._reasoning.run import Run
+from lag_router._reasoning.services import Flow, Together
 from lag_router._routing.hints import Hints
 from lag_router._text import clip
-from lag_router._types import SEARCHING, Route
+from lag_router._types import SEARCHING
 
 _MAX_NOTES = 200
 _USER_CHARACTERS = 200
@@ -21,27 +22,53 @@ _USER_CHARACTERS = 200
 
 class Context(NamedTuple):
     facts: str
-    pinned: tuple[Passage, ...] = ()
-    live: tuple[str, ...] = ()
-    memory: tuple[str, ...] = ()
-    is_minimal: bool = False
+    pinned: Sequence[Passage] = ()
+    live: Sequence[str] = ()
+    memory: Sequence[str] = ()
+
+    @property
+    def has_notes(self) -> bool:
+        return bool(self.live or self.memory)
+
+    def blocks(self, envelope: Envelope, found: Sequence[Passage] = ()) -> str:
+        pinned = [passage.text for passage in self.pinned]
+        blocks = [
+            envelope.take_list("Pinned passages", pinned, "[{}]", whole=True),
+            envelope.take_list("Passages", [passage.text for passage in found], "[{}]"),
+            envelope.take_list("Live data", self.live, "-"),
+            envelope.take_list("Memory", self.memory, "-"),
+        ]
+        return "\n\n".join(filter(None, blocks))
 
 
-def ambient_facts(hints: Hints) -> str:
+def gather_context(
+    run: Run, query: str, pinned: Sequence[Passage], *, with_notes: bool = True
+) -> Flow[Context]:
+    """Live data and memory are fetched side by side, and only if the tier wants them."""
+    notes = []
+    if with_notes and run.tier.context == "full":
+        live, memory = run.hints.live, run.hints.memory
+        flows = [_notes(run, "live", live, query), _notes(run, "memory", memory, query)]
+        if callable(live) and callable(memory):
+            notes = yield Together(flows)
+        else:
+            notes = [(yield from flows[0]), (yield from flows[1])]
+    return Context(_ambient_facts(run.hints), pinned, *notes)
+
+
+def _ambient_facts(hints: Hints) -> str:
     now = datetime.now(ZoneInfo(hints.timezone)) if hints.timezone else datetime.now().astimezone()
     facts = f"It is {now:%A, %Y-%m-%d, %H:%M}, in the time zone {hints.timezone or now.tzname()}."
     user = " ".join(clip(hints.user or "", _USER_CHARACTERS).split())
     return f"{facts} The user is {user}." if user else facts
 
 
-def pinned_for(
-    route: Route, tier: TierSettings, hints: Hints, config: Config
-) -> tuple[Passage, ...]:
+def pinned_for(run: Run) -> tuple[Passage, ...]:
     """A list among the documents is a folder."""
-    if tier.context == "minimal" and route not in SEARCHING:
+    if run.tier.context == "minimal" and run.decision.route not in SEARCHING:
         return ()
-    passages, limits = [], config.envelope
-    for item in hints.pinned:
+    passages, limits = [], run.config.envelope
+    for item in run.hints.pinned:
         if isinstance(item, list | tuple):
             documents = item[: limits.folder_documents]
             passages += [_passage(each, limits.folder_characters) for each in documents]
@@ -50,8 +77,17 @@ def pinned_for(
     return tuple(passage for passage in passages if passage.text)
 
 
-def as_notes(given: Any) -> tuple[str, ...]:
-    """What a `live` or `memory` function returned."""
+def _notes(run: Run, name: str, given: Any, query: str) -> Flow[tuple[str, ...]]:
+    if not callable(given):
+        return _as_notes(given)
+    try:
+        return _as_notes((yield from run.call(given, query)))
+    except Exception as error:
+        run.note(name, error, "the answer goes without it")
+        return ()
+
+
+def _as_notes(given: Any) -> tuple[str, ...]:
     if isinstance(given, str | None):
         return (given,) if given else ()
     if isinstance(given, Iterable) and not isinstance(given, bytes | Mapping):

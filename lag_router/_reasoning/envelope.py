@@ -1,19 +1,19 @@
-"""The final prompt within a token budget. Each part takes its room in order of worth."""
+"""Fits a prompt's parts into a number of characters, or of tokens."""
 
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 
 from lag_router._config import Config
-from lag_router._reasoning.budget import fit_history, fit_passages
-from lag_router._reasoning.context import Context
 from lag_router._routing.conversation import Turn
 from lag_router._text import clip
 
 CountTokens = Callable[[str], int]
 
-_RECENT_TURNS = 4
+_MIN_SHARE = 400  # characters, below which a passage says too little to be worth showing
+_OVERHEAD = 8  # a passage's number and the blank line after it
 _FRAMING = 4  # tokens for a turn's role, or for the gap between two blocks
 _MOST_PER_TOKEN = 8  # characters, which bounds the text that is ever counted
 _LEAST = 80  # characters that are worth showing
@@ -24,7 +24,48 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(len(text.encode(errors="replace")) / 3)
 
 
+def fit_history(history: Sequence[Turn], limit: int) -> list[Turn]:
+    """Keep the latest turns of the dialogue. One turn takes half the room at most."""
+    kept: list[Turn] = []
+    room = limit
+    for before, turn in reversed(list(pairwise([Turn("system", ""), *history]))):
+        confirms = turn.role == "assistant" and before.is_only_a_command
+        if turn.role != "system" and turn.text and not (turn.is_only_a_command or confirms):
+            # A provider takes the tool role only beside the call that it answers.
+            is_tool = turn.role == "tool"
+            text = clip(f"A tool returned: {turn.text}" if is_tool else turn.text, limit // 2)
+            room -= len(text)
+            if room < 0:
+                break
+            kept.append(Turn("user" if is_tool else turn.role, text))
+    return kept[::-1]
+
+
+def _fit_passages(texts: Sequence[str], limit: int) -> list[str]:
+    """Short passages stay whole and long ones share the rest. If need be, the last are dropped."""
+    room, count = limit, 0
+    for text in texts:
+        room -= min(len(text), _MIN_SHARE) + _OVERHEAD
+        if room < 0 and count:
+            break
+        count += 1
+
+    fitted, room = list(texts[:count]), limit - count * _OVERHEAD
+    for done, position in enumerate(sorted(range(count), key=lambda at: len(texts[at]))):
+        fitted[position] = clip(texts[position], room // (count - done))
+        room -= len(fitted[position])
+    return fitted
+
+
+def listing(title: str, texts: Sequence[str], mark: str, limit: int) -> str:
+    """`mark` goes before each text, with its number in place of any braces."""
+    fitted = enumerate(_fit_passages(texts, limit), 1)
+    return f"{title}:\n" + "\n\n".join(f"{mark.format(n)} {text}" for n, text in fitted)
+
+
 class Envelope:
+    """The final prompt's budget of tokens. Each part takes its room in order of worth."""
+
     def __init__(self, config: Config, count: CountTokens | None = None) -> None:
         tokens, budget = config.envelope.tokens, config.budget
         self.trimmed = False
@@ -49,33 +90,20 @@ class Envelope:
     def take(self, text: str, share: float = 1.0) -> str:
         return self._fit(partial(clip, text), len(text), share) if text else ""
 
-    def blocks(self, context: Context, found: Sequence[str] = ()) -> list[str]:
-        pinned = [passage.text for passage in context.pinned]
-        blocks = [
-            self._listed("Pinned passages", pinned, "[{}]", None),
-            self._listed("Passages", found, "[{}]", self._passage_characters),
-            self._listed("Live data", context.live, "-", self._passage_characters),
-            self._listed("Memory", context.memory, "-", self._passage_characters),
-        ]
-        return list(filter(None, blocks))
+    def take_list(self, title: str, texts: Sequence[str], mark: str, *, whole: bool = False) -> str:
+        """With `whole`, only the tokens limit it, and the budget for passages doesn't."""
+        size = sum(len(text) + _LEAST for text in texts)
+        size = size if whole else min(size, self._passage_characters or size)
+        return self._fit(partial(listing, title, texts, mark), size) if texts else ""
 
-    def history(self, turns: Sequence[Turn], context: Context) -> list[Turn]:
-        dialogue = fit_history(turns, self._history_characters)
+    def history(self, turns: Sequence[Turn], most: int) -> list[Turn]:
         kept: list[Turn] = []
-        for turn in reversed(dialogue[-_RECENT_TURNS:] if context.is_minimal else dialogue):
+        for turn in reversed(fit_history(turns, self._history_characters)[-most:]):
             if self._count(turn.text) + _FRAMING > self._room:
                 self.trimmed = True
                 break
             kept.append(turn._replace(text=self.reserve(turn.text)))
         return kept[::-1]
-
-    def _listed(self, title: str, texts: Sequence[str], mark: str, most: int | None) -> str:
-        def render(characters: int) -> str:
-            fitted = enumerate(fit_passages(texts, characters), 1)
-            return f"{title}:\n" + "\n\n".join(f"{mark.format(n)} {text}" for n, text in fitted)
-
-        whole = sum(len(text) + _LEAST for text in texts)
-        return self._fit(render, min(whole, most or whole)) if texts else ""
 
     def _fit(self, render: Callable[[int], str], whole: int, share: float = 1.0) -> str:
         """The longest form that fits. Once a part is cut, it leaves nothing for lesser ones."""

@@ -1,18 +1,17 @@
 """The Pipeline: gives the loop its services, and picks a driver."""
 
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Generator, Mapping
+from functools import partial
 from typing import Any
 
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import Answer, Event
-from lag_router._reasoning.async_driver import AsyncDriver
+from lag_router._reasoning.drivers import SyncDriver, async_events
 from lag_router._reasoning.envelope import CountTokens
 from lag_router._reasoning.loop import respond
-from lag_router._reasoning.models import check_keys
-from lag_router._reasoning.prompts import Overrides, Prompts
-from lag_router._reasoning.requests import Flow
-from lag_router._reasoning.run import Run, retriever_of
-from lag_router._reasoning.sync_driver import SyncDriver
+from lag_router._reasoning.prompts import Overrides, Prompts, openings_with
+from lag_router._reasoning.run import Run
+from lag_router._reasoning.services import Flow, Models, Service, Services, check_keys, for_each
 from lag_router._routing.conversation import Conversation, mode_of
 from lag_router._routing.hints import GivenHints
 from lag_router._routing.router import (
@@ -25,12 +24,6 @@ from lag_router._routing.router import (
 from lag_router._scoring.embeddings import as_embedder
 from lag_router._sources.targets import by_name
 from lag_router._types import Content, History, Route
-
-Service = Callable[..., Any]
-Models = Service | Mapping[str, Service]
-
-# The calls whose replies the user never sees.
-STEP_PURPOSES = ("plan", "read", "rewrite", "look")
 
 
 class Pipeline:
@@ -60,39 +53,34 @@ class Pipeline:
         count_tokens: CountTokens | None = None,
     ) -> None:
         self.router = router_or_default(router)
-        retrievers: Mapping[Any, Any] = (
+        search: Mapping[Any, Any] = (
             by_name(retriever) if isinstance(retriever, Mapping) else {None: retriever}
         )
-        searches = {retriever_of(source): each for source, each in retrievers.items()}
-        given = {
-            "llm": llm,
-            **searches,
-            "planner": planner,
-            "reader": reader,
-            "embedder": None if embedder is None else as_embedder(embedder),
-            "step_llm": step_llm,
-            "count_tokens": count_tokens,
-        }
-        for name, service in given.items():
-            if name in ("llm", "step_llm") and isinstance(service, Mapping):
-                check_keys(name, service, self.router.config)
-                for model in service.values():
-                    _check_function(name, model)
-            elif service is not None or name in searches:
-                _check_function(name, service)
+        embed = None if embedder is None else as_embedder(embedder)
+        _check_models("llm", llm, self.router)
+        for source, each in search.items():
+            _check_function(f"retriever {source}" if source else "retriever", each)
+        for name, each in ("planner", planner), ("reader", reader), ("count_tokens", count_tokens):
+            if each is not None:
+                _check_function(name, each)
+        _check_models("step_llm", step_llm, self.router)
         if isinstance(retriever, Mapping):
-            self.router = with_engine(
-                self.router, engine_of(self.router).choosing_among(retriever, embedder)
-            )
-        self._prompts = Prompts(prompts, self.router.config.budget)
-        services = {
-            **given,
-            **dict.fromkeys(STEP_PURPOSES, llm if step_llm is None else step_llm),
-            "clarify": llm,
-            "understand": engine_of(self.router).understand,
-            "span": _untraced,
-        }
-        self._services = {name: each for name, each in services.items() if each is not None}
+            self.router = choosing_among(self.router, retriever, embedder)
+        self._prompts = Prompts(openings_with(prompts), self.router.config.budget)
+        inner = llm if step_llm is None else step_llm
+        self._services = Services(
+            search,
+            write=llm,
+            clarify=llm,
+            plan=inner,
+            read=inner,
+            rewrite=inner,
+            look=inner,
+            planner=planner,
+            reader=reader,
+            embed=embed,
+            count_tokens=count_tokens,
+        )
 
     def ask(
         self,
@@ -121,8 +109,8 @@ class Pipeline:
         hints: GivenHints = None,
     ) -> Answer:
         """Do the same work as `ask`, without writing the final text."""
-        run, flow = self._start(message, history, force, hints, write=False)
-        return _answer([*SyncDriver(run.services).events(flow)])
+        flow = self._start(message, history, force, hints, write=False)
+        return _answer([*SyncDriver().events(flow)])
 
     async def agather(
         self,
@@ -131,8 +119,8 @@ class Pipeline:
         force: Route | None = None,
         hints: GivenHints = None,
     ) -> Answer:
-        run, flow = self._start(message, history, force, hints, write=False)
-        return _answer([event async for event in AsyncDriver(run.services).events(flow)])
+        flow = self._start(message, history, force, hints, write=False)
+        return _answer([event async for event in async_events(flow)])
 
     def stream(
         self,
@@ -142,8 +130,8 @@ class Pipeline:
         hints: GivenHints = None,
     ) -> Generator[Event, None, None]:
         """Yield progress, then the final answer's tokens, then the Answer."""
-        run, flow = self._start(message, history, force, hints, write=True)
-        return SyncDriver(run.services).events(flow)
+        flow = self._start(message, history, force, hints, write=True)
+        return SyncDriver().events(flow)
 
     def astream(
         self,
@@ -152,8 +140,8 @@ class Pipeline:
         force: Route | None = None,
         hints: GivenHints = None,
     ) -> AsyncGenerator[Event, None]:
-        run, flow = self._start(message, history, force, hints, write=True)
-        return AsyncDriver(run.services).events(flow)
+        flow = self._start(message, history, force, hints, write=True)
+        return async_events(flow)
 
     def _start(
         self,
@@ -163,7 +151,7 @@ class Pipeline:
         hints: GivenHints,
         *,
         write: bool,
-    ) -> tuple[Run, Flow[None]]:
+    ) -> Flow[None]:
         check_force(force)
         config = self.router.config
         conversation = Conversation.read(message, history, config.budget.message, hints)
@@ -172,10 +160,21 @@ class Pipeline:
             conversation = Conversation.read(
                 message, conversation.as_given[1], budget.message, hints
             )
-        run = Run(self.router, self._prompts, self._services, conversation.hints)
+        run = Run(self.router, self._services, self._prompts, conversation.hints)
         if conversation.message.clipped:
             run.flags.add("message_trimmed")
-        return run, respond(run, conversation, force, write=write)
+        return respond(run, conversation, force, write=write)
+
+
+def choosing_among(router: Router, retrievers: Mapping[Any, Any], embedder: Any) -> Router:
+    """The router, with just the sources that these stand for."""
+    by_name(retrievers)  # so that a mistake raises now
+    return with_engine(router, engine_of(router).choosing_among(retrievers, embedder))
+
+
+def _check_models(name: str, models: object, router: Router) -> None:
+    check_keys(name, models, router.config)
+    for_each(models, partial(_check_function, name))
 
 
 def _check_function(name: str, given: object) -> None:
@@ -184,10 +183,6 @@ def _check_function(name: str, given: object) -> None:
             f"{name}= takes a function, not {type(given).__name__}. "
             "For a framework's objects, use LagChain or LagQueryEngine."
         )
-
-
-def _untraced(_question: str, step: Callable[[], Any]) -> Any:
-    return step()
 
 
 def _answer(events: list[Event]) -> Answer:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from lag_router._english.references import loose_reference, split_at_references
 from lag_router._reasoning.answer import Step
-from lag_router._reasoning.plan_text import Item
-from lag_router._reasoning.references import loose_reference, split_at_references
+from lag_router._reasoning.replies import Item
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class Task:
         return f"{text} ({self.hint.answer})" if self.hint and self.hint.answer else text
 
 
-def gist(question: str) -> str:
+def normalised(question: str) -> str:
     """Equal for questions that differ only in case, spacing or closing punctuation."""
     return " ".join(question.lower().split()).rstrip("?.! ")
 
@@ -50,16 +50,20 @@ def gist(question: str) -> str:
 def make_plan(
     items: Sequence[Item], question: str, examples: Collection[str], level: int
 ) -> list[Task]:
-    """`examples` holds the gists of the prompt's own steps, which small models echo."""
+    """`examples` holds the prompt's own steps, normalised, which small models echo."""
     tasks = [Task([], level) for _ in items]
     _link(tasks, items, question)
     real = [
-        task for task, item in zip(tasks, items, strict=True) if gist(item.text) not in examples
+        task
+        for task, item in zip(tasks, items, strict=True)
+        if normalised(item.text) not in examples
     ]
     plan = _without_repeats(_runnable(real))
     # The question itself is searched anyway, so it is a step only if another needs its answer.
     needed = {need for task in plan for need in task.waits_for}
-    return [task for task in plan if task in needed or gist(task.question) != gist(question)]
+    return [
+        task for task in plan if task in needed or normalised(task.question) != normalised(question)
+    ]
 
 
 def outline(plan: Sequence[Task]) -> tuple[str, ...]:
@@ -86,7 +90,7 @@ def _link(tasks: list[Task], items: Sequence[Item], question: str) -> None:
         task.parts = [likely if target is task else target for target in targets]
 
         loose = None
-        if position and len(parts) == 1 and gist(item.text) != gist(question):
+        if position and len(parts) == 1 and normalised(item.text) != normalised(question):
             loose = loose_reference(item.text, items[position - 1].text, question)
         if loose:
             # Two steps in a row that say "she" mean the same person.
@@ -115,5 +119,5 @@ def _without_repeats(tasks: list[Task]) -> list[Task]:
     for task in tasks:
         task.parts = [part if isinstance(part, str) else stands_for[part] for part in task.parts]
         task.hint = task.hint and stands_for[task.hint]
-        stands_for[task] = unique.setdefault((gist(task.question), *task.waits_for), task)
+        stands_for[task] = unique.setdefault((normalised(task.question), *task.waits_for), task)
     return list(unique.values())

@@ -1,33 +1,16 @@
-"""Decomposition: plan, run the steps in waves, chain their answers, and know when to stop."""
+"""Several look-ups: `Steps` takes them and knows when to stop, and `Plan` says which come next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from lag_router._reasoning.answer import HALTS, Event, Halt, Passage, Step, best_first
-from lag_router._reasoning.plan import Task, gist, make_plan, outline
-from lag_router._reasoning.plan_text import items_in
-from lag_router._reasoning.replies import step_answer
-from lag_router._reasoning.requests import Call, Flow, Span, Together
-from lag_router._reasoning.run import DeadlineError, Run, Search, halt_for
-from lag_router._reasoning.saturation import Saturation
+from lag_router._reasoning.answer import Event, Halt, Step, best_first
+from lag_router._reasoning.evidence import Evidence, Saturation, Search, halt_for, search_for
+from lag_router._reasoning.plan import Task, make_plan, normalised, outline
+from lag_router._reasoning.replies import items_in, step_answer
+from lag_router._reasoning.run import DeadlineError, Run
+from lag_router._reasoning.services import Call, Flow, Inside, Together
 from lag_router._text import clip
-
-
-class Evidence(NamedTuple):
-    searches: Sequence[Search] = ()
-    steps: Sequence[Step] = ()
-    halts: frozenset[Halt] = frozenset()
-
-    @property
-    def sources(self) -> tuple[Passage, ...]:
-        return best_first(search.passages for search in self.searches)
-
-    @property
-    def halt(self) -> Halt:
-        halts = {*self.halts, *(halt_for(s.error) for s in self.searches if s.error), "done"}
-        if self.searches and not self.sources:
-            halts.add("no_evidence")
-        return min(halts, key=HALTS.index)
 
 
 class _Outcome(NamedTuple):
@@ -36,85 +19,63 @@ class _Outcome(NamedTuple):
     halt: Halt | None  # why it has no answer
 
 
-class Decomposition:
-    def __init__(self, run: Run, question: str) -> None:
+class Steps:
+    """Takes steps in waves, within t_max, γ and the deadline, whoever thought of them."""
+
+    def __init__(self, run: Run) -> None:
+        self.searches: dict[str, Search] = {}  # by their normalised queries
+        self.halts: set[Halt] = set()
         self._run = run
-        self._question = question
-        self._limits = run.config.halting
-        self._plan: list[Task] = []
-        self._steps: list[Step] = []
-        self._searches: dict[str, Search] = {}
-        self._halts: set[Halt] = set()
+        self._taken: list[Step] = []
+        self._saturation = Saturation(run)
 
-    def gather(self, own: Search | None = None, sources: tuple[str, ...] = ()) -> Flow[Evidence]:
-        """The question is searched too, since a small model's plan alone does worse than none."""
-        planning = self._make_plan(self._question, level=1)
-        if own is None:
-            self._plan, own = yield Together([planning, self._run.search(self._question, sources)])
-        else:
-            self._plan = yield from planning
-        self._searches[gist(self._question)] = own
-        if self._plan:
-            yield Event("plan", outline(self._plan))
-            yield from self._run_waves()
-        else:
-            self._run.flags.add("no_plan")
-        return Evidence(list(self._searches.values()), self._steps, frozenset(self._halts))
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(list(self.searches.values()), self._taken, frozenset(self.halts))
 
-    def _run_waves(self) -> Flow[None]:
-        saturation = Saturation(self._run)
-        while wave := (yield from self._next_wave()):
-            distinct = {gist(task.question): task.question for task in wave}
-            flows = [self._traced(question) for question in distinct.values()]
-            outcomes = dict(zip(distinct, (yield Together(flows)), strict=True))
-            for key, outcome in outcomes.items():
-                self._searches[key] = outcome.search
-                self._steps.append(outcome.step)
-                yield Event("step", outcome.step)
-            for task in wave:
-                self._record(task, outcomes[gist(task.question)])
-            yield from self._merge_split_steps()
+    def room_for(self, wanted: int) -> int:
+        """How many of that many steps the next wave may hold."""
+        limits = self._run.config.halting
+        left = limits.t_max - len(self._taken)
+        if wanted and not left:
+            self.halts.add("t_max")
+        return min(wanted, left, limits.max_parallel)
 
-            if all(task.answer for task in self._plan):
-                return
-            found = [passage for outcome in outcomes.values() for passage in outcome.step.passages]
-            if (yield from saturation.add_wave(found)):
-                self._halts.add("saturated")
-            if self._halts & {"saturated", "deadline"} or self._is_stuck():
-                return
+    def take(self, questions: Sequence[str]) -> Flow[list[Step]]:
+        """Search and read for each, side by side. One that is asked twice is taken once."""
+        distinct = {normalised(question): question for question in questions}
+        flows = [self._traced(question) for question in distinct.values()]
+        steps = {}
+        for key, outcome in zip(distinct, (yield Together(flows)), strict=True):
+            self.searches[key] = outcome.search
+            steps[key] = self._noted(outcome)
+            self._taken.append(outcome.step)
+            yield Event("step", outcome.step)
+        return [steps[normalised(question)] for question in questions]
 
-    def _next_wave(self) -> Flow[list[Task]]:
-        while True:
-            ready = [task for task in self._plan if task.is_ready]
-            slots = self._limits.t_max - len(self._steps)
-            if ready and not slots:
-                self._halts.add("t_max")
-            wave = ready[: min(slots, self._limits.max_parallel)]
-            fresh = [task for task in wave if not task.considered]
-            if not fresh or not self._spare_slots():
-                return wave
-            plans = yield Together([self._plan_if_loaded(task) for task in fresh])
-            for task, children in zip(fresh, plans, strict=True):
-                self._split(task, children)
+    def read_together(self, question: str, parts: Iterable[Step]) -> Flow[Step]:
+        passages = best_first(step.passages for step in parts)
+        return self._noted((yield from self._read(question, Search(passages))))
 
-    def _is_stuck(self) -> bool:
-        """No search has found anything, or a step that others need has no answer."""
-        needed = (need for task in self._plan for need in task.needs)
-        return not any(search.passages for search in self._searches.values()) or any(
-            need.step and not need.answer for need in needed
-        )
+    def must_stop_after(self, wave: Sequence[Step]) -> Flow[bool]:
+        """It found nothing new, or the time is up, or no search at all has found anything."""
+        if (yield from self._saturation.add_wave([p for step in wave for p in step.passages])):
+            self.halts.add("saturated")
+        has_found = any(search.passages for search in self.searches.values())
+        return bool(self.halts & {"saturated", "deadline"}) or not has_found
 
-    def _record(self, task: Task, outcome: _Outcome) -> None:
-        task.step = outcome.step
+    def _noted(self, outcome: _Outcome) -> Step:
         if outcome.halt:
-            self._halts.add(outcome.halt)
+            self.halts.add(outcome.halt)
+        return outcome.step
 
     def _traced(self, question: str) -> Flow[_Outcome]:
-        outcome: _Outcome = yield Span(question, self._search_and_read(question))
-        return outcome
+        flow, span = self._search_and_read(question), self._run.services.span
+        return (yield Inside(partial(span, question), flow)) if span else (yield from flow)
 
     def _search_and_read(self, question: str) -> Flow[_Outcome]:
-        search = self._searches.get(gist(question)) or (yield from self._run.search(question))
+        known = self.searches.get(normalised(question))
+        search = known or (yield from search_for(self._run, question))
         return (yield from self._read(question, search))
 
     def _read(self, question: str, search: Search) -> Flow[_Outcome]:
@@ -123,63 +84,112 @@ class Decomposition:
         try:
             if not search.passages:
                 halt = halt_for(search.error) if search.error else "no_evidence"
-            elif run.has("reader"):
-                said = yield from run.call("reader", question, search.passages)
+            elif run.services.reader is not None:
+                said = yield from run.call(run.services.reader, question, search.passages)
                 answer = None if said is None else clip(str(said), run.config.budget.query) or None
-            elif run.has("read"):
+            elif run.services.read is not None:
                 prompt = run.prompts.about("read", question, search.passages)
-                answer = step_answer((yield from run.chat("read", prompt)))
+                answer = step_answer((yield from run.chat(run.services.read, prompt)))
         except Exception as error:
             run.note("reader", error, "its step has no answer")
             halt = halt_for(error)
         step = Step(question, answer, search.passages, search.sources)
         return _Outcome(step, search, None if answer else halt)
 
-    def _make_plan(self, question: str, level: int) -> Flow[list[Task]]:
+
+class Plan:
+    """Finds the next steps by asking a planner, and fills each answer into those that need it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._steps = Steps(run)
+        self._tasks: list[Task] = []
+
+    def gather(self, query: str, sources: tuple[str, ...], own: Search | None) -> Flow[Evidence]:
+        """The query is searched too, since a small model's plan alone does worse than none."""
+        planning = self._ask_planner(query, level=1)
+        if own is None:
+            self._tasks, own = yield Together([planning, search_for(self._run, query, sources)])
+        else:
+            self._tasks = yield from planning
+        self._steps.searches[normalised(query)] = own
+        if self._tasks:
+            yield Event("plan", outline(self._tasks))
+            yield from self._follow()
+        else:
+            self._run.flags.add("no_plan")
+        return self._steps.evidence
+
+    def _follow(self) -> Flow[None]:
+        while wave := (yield from self._next_wave()):
+            taken = yield from self._steps.take([task.question for task in wave])
+            for task, step in zip(wave, taken, strict=True):
+                task.step = step
+            yield from self._merge_split_tasks()
+            if all(task.answer for task in self._tasks):
+                return
+            if (yield from self._steps.must_stop_after(taken)) or self._is_stuck():
+                return
+
+    def _next_wave(self) -> Flow[list[Task]]:
+        while True:
+            ready = [task for task in self._tasks if task.is_ready]
+            wave = ready[: self._steps.room_for(len(ready))]
+            fresh = [task for task in wave if not task.considered]
+            if not fresh or not self._spare_slots():
+                return wave
+            plans = yield Together([self._plan_if_loaded(task) for task in fresh])
+            for task, children in zip(fresh, plans, strict=True):
+                self._split(task, children)
+
+    def _is_stuck(self) -> bool:
+        """A step that others need has no answer."""
+        return any(need.step and not need.answer for task in self._tasks for need in task.needs)
+
+    def _ask_planner(self, question: str, level: int) -> Flow[list[Task]]:
         run, question = self._run, clip(question, self._run.config.budget.message)
         try:
-            if run.has("planner"):
-                plan = yield from run.call("planner", question)
+            if run.services.planner is not None:
+                plan = yield from run.call(run.services.planner, question)
                 return make_plan(items_in(plan), question, (), level)
-            if run.has("plan"):
-                plan = yield from run.chat("plan", run.prompts.about("plan", question))
-                return make_plan(
-                    items_in(plan), question, run.prompts.example_steps(question), level
-                )
+            if run.services.plan is not None:
+                plan = yield from run.chat(run.services.plan, run.prompts.about("plan", question))
+                examples = run.prompts.example_steps(question)
+                return make_plan(items_in(plan), question, examples, level)
         except Exception as error:
             run.note("planner", error, "the question is searched as it is")
             if isinstance(error, DeadlineError):
-                self._halts.add("deadline")
+                self._steps.halts.add("deadline")
         return []
 
     def _spare_slots(self) -> int:
         """What t_max has left after the whole plan."""
-        return max(self._limits.t_max - sum(not task.children for task in self._plan), 0)
+        planned = sum(not task.children for task in self._tasks)
+        return max(self._run.config.halting.t_max - planned, 0)
 
     def _plan_if_loaded(self, task: Task) -> Flow[list[Task]]:
-        complexity = yield Call("score", (task.question,))
+        complexity = yield Call(self._run.score, (task.question,))
         if complexity.total <= self._run.config.schedule(task.level):
             return []
-        return (yield from self._make_plan(task.question, task.level + 1))
+        return (yield from self._ask_planner(task.question, task.level + 1))
 
     def _split(self, task: Task, children: list[Task]) -> None:
         task.considered = True
-        known = {gist(each.question) for each in self._plan} | self._searches.keys()
-        repeats = any(gist(child.question) in known for child in children)
+        known = {normalised(each.question) for each in self._tasks} | self._steps.searches.keys()
+        repeats = any(normalised(child.question) in known for child in children)
         if 2 <= len(children) <= self._spare_slots() + 1 and not repeats:
             task.children = children
-            position = self._plan.index(task)
-            self._plan[position:position] = children
+            position = self._tasks.index(task)
+            self._tasks[position:position] = children
 
-    def _merge_split_steps(self) -> Flow[None]:
+    def _merge_split_tasks(self) -> Flow[None]:
         """A chain ends in its answer. Parts that stand side by side have to be read together."""
-        for task in self._plan:
+        for task in self._tasks:
             if task.children and task.is_ready:
                 *others, last = task.children
-                if all(
-                    any(other in child.waits_for for child in task.children) for other in others
-                ):
+                awaited = {other for child in task.children for other in child.waits_for}
+                if awaited.issuperset(others):
                     task.step = last.step
                 else:
-                    passages = best_first(c.step.passages for c in task.children if c.step)
-                    self._record(task, (yield from self._read(task.question, Search(passages))))
+                    parts = (child.step for child in task.children if child.step)
+                    task.step = yield from self._steps.read_together(task.question, parts)

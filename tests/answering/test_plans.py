@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lag_router import Pipeline
-from lag_router._reasoning.wording import DEFAULT_PROMPTS
+from lag_router._reasoning.default_prompts import DEFAULT_PROMPTS
 from places import DATA
 from scripted import Script, always_new, router_with
 

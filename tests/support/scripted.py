@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from lag_router import Config, Passage, Router
-from lag_router._reasoning.wording import DEFAULT_PROMPTS
+from lag_router._reasoning.default_prompts import DEFAULT_PROMPTS
 
 DIRECT = "thanks so much!"
 RETRIEVE = "What is the brew boiler pressure?"

@@ -12,12 +12,17 @@ from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle, TextNode
 
 from lag_router import Answer, Passage, Pipeline, Router
-from lag_router._errors import InputError
-from lag_router._reasoning.answer import WrappedPassage, originals
-from lag_router._reasoning.models import for_each
-from lag_router._reasoning.prompts import Overrides
-from lag_router._routing.router import engine_of, router_or_default, with_engine
-from lag_router._sources.targets import by_name
+from lag_router._kit import (
+    InputError,
+    Overrides,
+    WrappedPassage,
+    by_name,
+    choosing_among,
+    for_each,
+    originals,
+    router_or_default,
+    with_system_prompt,
+)
 from llama_index_lag_router._sources import as_retrievers, is_async_retriever
 
 Models = LLM | Mapping[str, LLM]  # one, or one for each tier
@@ -48,9 +53,7 @@ class Parts:
             router = router_or_default(parts.router)
             retrievers = as_retrievers(parts.retriever, router)
             # Here rather than at each call, so that the sources are embedded once.
-            router = with_engine(
-                router, engine_of(router).choosing_among(retrievers, parts.embedder)
-            )
+            router = choosing_among(router, retrievers, parts.embedder)
             parts = replace(parts, retriever=by_name(retrievers), router=router)
         parts.pipeline(is_async=False)  # the Pipeline checks the rest
         return parts
@@ -137,17 +140,9 @@ def _chat(llm: LLM, is_async: bool, streams: bool) -> Callable[..., Any]:
 def _writer(llm: LLM, is_async: bool, streams: bool) -> Callable[..., Any]:
     """LlamaIndex's own engines apply the LLM's `system_prompt`, but its `chat` does not."""
     chat = _chat(llm, is_async, streams)
-    if not llm.system_prompt:
+    if not (own := llm.system_prompt):
         return chat
-
-    def prompted(messages: list[dict[str, Any]]) -> Any:
-        first, *rest = messages
-        if first["role"] != "system":
-            first, rest = {"role": "system", "content": ""}, messages
-        content = f"{first['content']}\n\n{llm.system_prompt}".lstrip()
-        return chat([{**first, "content": content}, *rest])
-
-    return prompted
+    return lambda messages: chat(with_system_prompt(messages, own))
 
 
 def _has_only_sync_methods(llm: LLM) -> bool:

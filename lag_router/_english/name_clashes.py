@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from lag_router._reasoning.answer import Passage
-
 _OPENING_CHARACTERS = 120  # a passage names its subject early
 _SMALL_WORDS = frozenset(("the", "a", "an", "of", "in", "on", "and", "is", "to", "for", "s"))
 _NAME = re.compile(
@@ -21,13 +19,13 @@ def words_in(text: str) -> frozenset[str]:
 
 
 def claimed_rivals(
-    options: Sequence[str], question: str, passages: Sequence[Passage]
+    options: Sequence[str], question: str, passages: Sequence[str]
 ) -> tuple[str, ...]:
     """Check an LLM's list. True rivals add to a word of the question, in different passages."""
     asked = words_in(question)
     if any(words_in(option) <= asked for option in options):
         return ()  # the question already says which
-    texts = [words_in(passage.text) for passage in passages]
+    texts = [words_in(passage) for passage in passages]
     homes = {
         option: frozenset(at for at, text in enumerate(texts) if words_in(option) <= text)
         for option in options
@@ -39,9 +37,7 @@ def claimed_rivals(
     return ()
 
 
-def evident_rivals(
-    question: str, passages: Sequence[Passage], answer: str | None
-) -> tuple[str, ...]:
+def evident_rivals(question: str, passages: Sequence[str], answer: str | None) -> tuple[str, ...]:
     """Small models rarely see rivals, but the passages' openings often show them.
 
     The question must have one name, of one word: anything more tends to settle it.
@@ -50,9 +46,9 @@ def evident_rivals(
     if len(names) != 1 or " " in names[0]:
         return ()
     asked = words_in(question)
-    readings: dict[frozenset[str], tuple[str, Passage]] = {}
+    readings: dict[frozenset[str], tuple[str, str]] = {}
     for passage in passages:
-        if reading := _reading(names[0], passage.text[:_OPENING_CHARACTERS]):
+        if reading := _reading(names[0], passage[:_OPENING_CHARACTERS]):
             own = words_in(reading) - words_in(names[0])
             if own & asked:
                 return ()  # the question already says which
@@ -60,8 +56,8 @@ def evident_rivals(
                 readings[own] = reading, passage
 
     # An answer that the rivals agree on, or that none of them gives, needs no question.
-    giving = sum(words_in(answer or "") <= words_in(p.text) for _, p in readings.values())
-    elsewhere = any(words_in(answer or "") <= words_in(p.text) for p in passages)
+    giving = sum(words_in(answer or "") <= words_in(p) for _, p in readings.values())
+    elsewhere = any(words_in(answer or "") <= words_in(p) for p in passages)
     if len(readings) < 2 or (answer and words_in(answer) - asked and elsewhere and giving != 1):
         return ()
     return tuple(reading for reading, _ in readings.values())

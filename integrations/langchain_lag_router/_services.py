@@ -5,6 +5,7 @@ tenant's filter and the parent run reach every search, on whichever thread it ru
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,13 +16,16 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, e
 from pydantic import BaseModel, SkipValidation
 
 from lag_router import Answer, Pipeline, Router
-from lag_router._errors import InputError
-from lag_router._reasoning.answer import WrappedPassage, originals
-from lag_router._reasoning.models import check_keys, for_each
-from lag_router._reasoning.pipeline import STEP_PURPOSES
-from lag_router._reasoning.prompts import Overrides
-from lag_router._routing.router import engine_of, with_engine
-from lag_router._sources.targets import by_name
+from lag_router._kit import (
+    InputError,
+    Overrides,
+    WrappedPassage,
+    by_name,
+    check_keys,
+    choosing_among,
+    for_each,
+    originals,
+)
 from langchain_lag_router._settings import router_in
 
 # A Runnable, or a function that makes one from the call's config.
@@ -46,15 +50,13 @@ class Parts(BaseModel):
 
     def _bound(self, router: Router) -> Router:
         for name in ("llm", "step_llm"):
-            if isinstance(models := getattr(self, name), dict):
-                check_keys(name, models, router.config)
+            check_keys(name, getattr(self, name), router.config)
         if not isinstance(self.retriever, dict):
             return router
-        by_name(self.retriever)  # so that a mistake raises now
-        return with_engine(router, engine_of(router).choosing_among(self.retriever, self.embedder))
+        return choosing_among(router, self.retriever, self.embedder)
 
 
-class Bridge:
+class Bridge(Pipeline):
     """One call's Pipeline. `search_options` go to every search."""
 
     def __init__(
@@ -82,7 +84,7 @@ class Bridge:
         embedder = parts.embedder
         if isinstance(embedder, Embeddings):
             embedder = embedder.aembed_documents if is_async else embedder.embed_documents
-        self.pipeline = Pipeline(
+        super().__init__(
             retriever=(
                 {name: search(part) for name, part in by_name(parts.retriever).items()}
                 if isinstance(parts.retriever, dict)
@@ -95,14 +97,17 @@ class Bridge:
             prompts=parts.prompts,
             count_tokens=parts.count_tokens,
         )
-
-        services = self.pipeline._services
-        services["span"] = _astep if is_async else _step
-        if llm is not None:
-            services["llm"] = for_each(llm, self._streamed if streams else self._written)
-            services["clarify"] = self._unseen(llm, "clarify")
-        if (inner := llm if step_llm is None else step_llm) is not None:
-            services |= {name: self._unseen(inner, name) for name in STEP_PURPOSES}
+        inner = llm if step_llm is None else step_llm
+        self._services = replace(
+            self._services,
+            write=for_each(llm, self._streamed if streams else self._written),
+            clarify=self._unseen(llm, "clarify"),
+            plan=self._unseen(inner, "plan"),
+            read=self._unseen(inner, "read"),
+            rewrite=self._unseen(inner, "rewrite"),
+            look=self._unseen(inner, "look"),
+            span=_astep if is_async else _step,
+        )
 
     def _streamed(self, llm: Runnable[Any, Any]) -> Callable[[Any], Any]:
         return partial(_astream if self._is_async else _stream, llm)

@@ -1,0 +1,56 @@
+"""All that an integration takes from the core, beyond its public names."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from lag_router._calls import awaited, off_loop
+from lag_router._english.assistant_turn import picked_option
+from lag_router._errors import InputError, MissingExtraError, needs, needs_extra
+from lag_router._reasoning.agent import AgentRules, AgentTurn, ToolCall, open_turn
+from lag_router._reasoning.answer import (
+    Event,
+    WrappedPassage,
+    originals,
+    outcome_fields,
+    steps_behind,
+)
+from lag_router._reasoning.pipeline import choosing_among
+from lag_router._reasoning.prompts import Overrides, openings_with, with_system_prompt
+from lag_router._reasoning.services import check_keys, for_each
+from lag_router._routing.conversation import MAX_TURNS, Conversation, command_in
+from lag_router._routing.hints import GivenHints
+from lag_router._routing.router import (
+    Router,
+    check_force,
+    engine_of,
+    router_or_default,
+    with_engine,
+)
+from lag_router._scoring.embeddings import as_embedder
+from lag_router._sources.source import Key, name_of
+from lag_router._sources.targets import ROLES, Shortlist, Targets, by_name, narrowed
+from lag_router._types import Content, History, Route
+
+
+def without(router: Router | None, *routes: Route) -> Router:
+    router = router_or_default(router)
+    return with_engine(router, engine_of(router).without(*routes))
+
+
+def prescored(router: Router, conversations: Iterable[Conversation]) -> Router:
+    return with_engine(router, engine_of(router).prescored(list(conversations)))
+
+
+def with_halting(router: Router, halting: Mapping[str, Any]) -> Router:
+    """One call's limits, which beat those of any mode."""
+    modes = {mode: {"halting": halting} for mode in router.config.modes}
+    return with_engine(router, engine_of(router).with_settings(halting=halting, modes=modes))
+
+
+def choosing_for(
+    router: Router, targets: Targets[Any], keys: Mapping[str, Collection[Key]], embedder: Any
+) -> Router:
+    """The router, with each searching route choosing among the sources of its own targets."""
+    retrieve, decompose = keys.get("retrieve", ()), keys.get("decompose", ())
+    engine = engine_of(router).choosing_by_route(retrieve, decompose, embedder, targets.unserved)
+    return with_engine(router, engine)

@@ -1,0 +1,168 @@
+"""One decision steers an agent's turn: its model, its context, its tools and its searches."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from lag_router._config import Config
+from lag_router._english.llm_replies import NAMED_LIKE_A_SEARCH
+from lag_router._errors import InputError, as_list
+from lag_router._reasoning.clarify import plain_question
+from lag_router._reasoning.context import gather_context, pinned_for
+from lag_router._reasoning.default_prompts import REFERENCE_ONLY
+from lag_router._reasoning.drivers import SyncDriver
+from lag_router._reasoning.envelope import Envelope
+from lag_router._reasoning.evidence import is_saturated
+from lag_router._reasoning.final_prompt import mode_reply
+from lag_router._reasoning.prompts import Prompts
+from lag_router._reasoning.run import Run
+from lag_router._reasoning.services import Services, known_keys, own_key
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.hints import GivenHints, read_hints
+from lag_router._routing.router import Router, engine_of
+from lag_router._types import ROUTES, Content, Decision
+
+T = TypeVar("T")
+
+_GIVEN_UP = "I could not finish within the searches allowed."
+_REFUSALS = {
+    "route": "This tool is not available for this message. Reply without it.",
+    "t_max": "The limit on searches is reached (t_max). Answer from what you have.",
+    "saturated": "Searches find nothing new (saturated). Answer from what you have.",
+}
+_MAX_REFUSED_WAVES = 3  # for a model that won't take no for an answer
+
+
+class AgentRules:
+    """What the application said of its agent. A tool is given as itself, or by name."""
+
+    def __init__(self, router: Router, models: Any, tools: Any, search_tools: Any) -> None:
+        self.models = _keyed("models", models, [*ROUTES, *known_keys(router.config)])
+        self.allowed = {key: _names(each) for key, each in _keyed("tools", tools, ROUTES).items()}
+        self._search_tools = None if search_tools is None else _names(search_tools)
+
+    def is_search(self, tool: str) -> bool:
+        if self._search_tools is None:
+            return bool(NAMED_LIKE_A_SEARCH.search(tool))
+        return tool in self._search_tools
+
+
+class Refusal(NamedTuple):
+    cause: str
+    text: str  # for the model
+
+
+class ToolCall(NamedTuple):
+    id: str
+    tool: str
+    passages: Sequence[str] = ()  # what it found, if it has run
+    refused: bool = False
+
+
+@dataclass
+class AgentTurn:
+    """The turn so far, as read from its messages: counters in state would carry over."""
+
+    router: Router
+    rules: AgentRules
+    decision: Decision
+    hints: GivenHints
+    waves: Sequence[Sequence[ToolCall]]  # the calls that each of the model's replies asked for
+    unseen: Mapping[str, int]  # the counts of its start, if a summary has replaced that
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        searches = sum(self.rules.is_search(call.tool) for wave in self.waves for call in wave)
+        refused = sum(any(call.refused for call in wave) for wave in self.waves)
+        seen = {"searches": searches, "refused_waves": refused}
+        return {name: self.unseen.get(name, 0) + count for name, count in seen.items()}
+
+    @property
+    def last_word(self) -> str | None:
+        """What is said in the model's place, once it has been refused too often."""
+        return _GIVEN_UP if self.counts["refused_waves"] >= _MAX_REFUSED_WAVES else None
+
+    def model(self, default: T) -> T:
+        models = self.rules.models
+        key = own_key(models, self.decision.tier, self._config)
+        model: T = models.get(self.decision.route, models[key] if key else default)
+        return model
+
+    def permits(self, *names: object) -> bool:
+        """Whether the tier has tools, and `search_in` rules out no source of these names."""
+        excluded = engine_of(self.router).excluded_sources(self.decision)
+        is_excluded = any(source in names for source in excluded)
+        return self.router.settings_for(self.decision).tools and not is_excluded
+
+    def refusal(self, tool: str, call_id: str | None = None) -> Refusal | None:
+        """Why this call, or else the next one, may not run."""
+        route, is_search = self.decision.route, self.rules.is_search(tool)
+        if route in self.rules.allowed:
+            suits_route = tool in self.rules.allowed[route]
+        else:
+            needs_no_search = route == "direct" or (self.hints or {}).get("pinned")
+            suits_route = not (is_search and needs_no_search)
+        if not (suits_route and self.permits(tool)):
+            return Refusal("route", _REFUSALS["route"])
+        halt = self._halt(call_id) if is_search else None
+        return Refusal(halt, _REFUSALS[halt]) if halt else None
+
+    @property
+    def _config(self) -> Config:
+        return engine_of(self.router).config_for(self.decision.mode)
+
+    def _halt(self, call_id: str | None) -> str | None:
+        limits = self._config.halting
+        earlier: list[str] = []
+        before = self.unseen.get("searches", 0)
+        for wave in self.waves:
+            searches = [call for call in wave if self.rules.is_search(call.tool)]
+            if call_id in (ids := [call.id for call in searches]):
+                before += ids.index(call_id)
+                break
+            before += len(searches)
+            found = [text for call in searches for text in call.passages]
+            if is_saturated(found, earlier, limits.gamma):
+                return "saturated"
+            earlier += found
+        return "t_max" if before >= limits.t_max else None
+
+
+def open_turn(
+    router: Router, decision: Decision, message: Content, hints: GivenHints
+) -> tuple[str, str]:
+    """A reply that ends the turn before the model is called, or else context for the model."""
+    text = Conversation.read(message).text
+    if decision.route == "clarify":
+        return str(plain_question(text)), ""
+    if "mode_set" in decision.flags:
+        return mode_reply(decision.mode), ""
+    return "", _context(router, decision, text, hints)
+
+
+def _context(router: Router, decision: Decision, text: str, given: GivenHints) -> str:
+    """The envelope for an agent, which searches for itself and keeps its own history."""
+    hints, config = read_hints(given), engine_of(router).config_for(decision.mode)
+    if not (config.envelope.tokens or hints.has_context):
+        return ""
+    run = Run(router, Services(search={}), Prompts({}, config.budget), hints)
+    run.adopt(decision)
+    context = SyncDriver().finish(gather_context(run, text, pinned_for(run)))
+    envelope = Envelope(config)
+    warning, facts = envelope.reserve(REFERENCE_ONLY), envelope.take(context.facts)
+    blocks = context.blocks(envelope)
+    return f"{facts}\n\n{warning}\n\n{blocks}" if blocks else facts
+
+
+def _keyed(name: str, given: Any, keys: Sequence[str]) -> dict[str, Any]:
+    if given is not None and not (isinstance(given, Mapping) and set(given) <= set(keys)):
+        raise InputError(f"{name}= takes a dict whose keys are among {', '.join(keys)}.")
+    return dict(given or {})
+
+
+def _names(tools: Collection[Any]) -> set[str]:
+    return {
+        tool if isinstance(tool, str) else getattr(tool, "name", None) or tool.__name__
+        for tool in as_list(tools, "A route's tools, or search_tools,")
+    }
