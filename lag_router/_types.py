@@ -23,11 +23,19 @@ Flag = (
     | Literal["off_topic", "close_sources", "deferred", "selector_failed", "no_keywords"]
     | Literal["embedder_failed", "embedder_timeout"]
 )
+_GUESSES: frozenset[Flag] = frozenset({"scorer_failed", "unknown_language", "redaction_failed"})
 
 # Text, or a list of parts such as {"type": "text", "text": ...} and {"type": "image_url", ...}.
 Content = str | Sequence[Mapping[str, Any]]
 History = Sequence[Mapping[str, Any]]
 Provider = Callable[[str], float]
+
+
+class Exchange(NamedTuple):
+    """What a model reads in one pass, and so what its results are cached under."""
+
+    text: str
+    turns: tuple[tuple[str, str], ...] = ()  # each earlier turn's role and text, oldest first
 
 
 class Signals(NamedTuple):
@@ -82,6 +90,11 @@ class Decision(BaseModel):
 
     def _repr_html_(self) -> str:
         return _html.decision(self.to_dict())
+
+
+def is_guess(flags: Sequence[str]) -> bool:
+    """Whether the signals came from anything less than a reading of the message."""
+    return not _GUESSES.isdisjoint(flags)
 
 
 def amend(decision: Decision, *flags: Flag, remark: str = "", **changes: Any) -> Decision:

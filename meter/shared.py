@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from lag_router import Config, _text
+from lag_router._config.ladder import LADDER, OTHERWISE
 from lag_router._english import cues, small_talk
 from lag_router._routing import conversation
 from lag_router._scoring import language, tokens
@@ -50,6 +51,8 @@ def shared() -> dict[str, Any]:
             "clarifyAt": config.routing.clarify_at,
             "directBelow": config.routing.direct_below,
         },
+        "ladder": [rung._asdict() | {"limit": config._limits()[rung.route]} for rung in LADDER],
+        "otherwise": OTHERWISE,
         "limits": {
             "message": conversation.MAX_CHARACTERS,
             "smallTalk": small_talk.MAX_CHARACTERS,

@@ -8,7 +8,7 @@ import numpy as np
 from lag_router import ROUTES
 from lag_router._manifest import Manifest
 from lag_router._scoring.model import Model
-from lag_router._types import Signals
+from lag_router._types import Exchange, Signals
 from training.data import Example
 from training.thresholds import RETRIEVE, fit_settings
 
@@ -22,7 +22,7 @@ def write(folder: Path, files: dict[str, bytes], validation: list[Example]) -> N
     _save(Manifest(sha256=digests, settings={}, one_look_up=Signals(0, 0, 0)), folder)
 
     labelled = [example for example in validation if example.route]
-    predictions = Model(folder).predict([example.text for example in labelled])
+    predictions = Model(folder).predict([Exchange(example.text) for example in labelled])
     raw = np.array([prediction.signals for prediction in predictions])
     routes = np.array([ROUTES.index(example.route) for example in labelled])
     typical = Signals(*np.median(raw[routes == RETRIEVE], axis=0).round(3).tolist())

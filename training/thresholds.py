@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from lag_router import ROUTES
+from lag_router._config.ladder import climb_all
 from lag_router._types import Signals
 
 DIRECT, RETRIEVE, DECOMPOSE, CLARIFY = range(len(ROUTES))
@@ -31,9 +32,8 @@ def fit_settings(raw: Array, routes: Array) -> dict[str, dict[str, Any]]:
     load = scaled @ weights
 
     def merit(thresholds: tuple[float, ...]) -> tuple[bool, float]:
-        clarify_at, direct_below, tau = thresholds
-        lines = [raw[:, 2] >= clarify_at, raw[:, 1] < direct_below, load > tau]
-        chosen = np.select(lines, [CLARIFY, DIRECT, DECOMPOSE], RETRIEVE)
+        limits = dict(zip(("clarify", "direct", "decompose"), thresholds, strict=True))
+        chosen = climb_all({"depth": raw[:, 1], "ambiguity": raw[:, 2], "load": load}, limits)
         wrong_direct = float(np.mean(chosen[searches] == DIRECT))
         return wrong_direct <= MAX_WRONG_DIRECT, float(
             f1_score(routes, chosen, average="macro")

@@ -16,7 +16,7 @@ from lag_router._cli.files import counted, progress
 from lag_router._cli.terminal import complain, printable
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.router import Router
+from lag_router._routing.router import Router, engine_of
 from lag_router._scoring.scorer import Trace
 from lag_router._traffic.reader import read
 from lag_router._traffic.rows import Row
@@ -56,7 +56,8 @@ def route_file(
             header = ["message", *_flat(blank), "history", *(["trace"] if trace else [])]
             if not as_json:
                 table.writerow(header)
-            for row, decision in counted(bar, routed(router, rows()), "Routing", total):
+            decided = routed(engine_of(router), rows())
+            for row, (decision, _) in counted(bar, decided, "Routing", total):
                 shares[decision.route] += 1
                 fields = {"message": row.text, **decision.to_dict()}
                 if row.history:  # without it, a follow-up's corrected label would mislead `fit`

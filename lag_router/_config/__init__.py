@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError
 
 from lag_router._config import operations, problems, sections, steering
+from lag_router._config.ladder import LADDER
 from lag_router._config.layers import Settings, from_environment, from_file, merge
 from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
 from lag_router._config.spelling import respelt
@@ -85,16 +86,21 @@ class Config(sections.Section):
             ambiguity=self.weights.ambiguity * self.sigma.ambiguity(raw.ambiguity),
         )
 
+    def _limits(self) -> dict[str, float]:
+        """The ladder's thresholds."""
+        routing, tau = self.routing, self.schedule(0)
+        return {"clarify": routing.clarify_at, "direct": routing.direct_below, "decompose": tau}
+
     def _close_calls(self, raw: Signals, load: float) -> set[Route]:
         """The routes whose threshold is so near that another opinion could tip it."""
-        limits, grey = self.routing, self.grey
-        is_near: dict[Route, bool] = {
-            "clarify": abs(raw.ambiguity - limits.clarify_at) < grey.clarify,
-            "direct": limits.direct_below > 0
-            and abs(raw.depth - limits.direct_below) < grey.direct,
-            "decompose": abs(load - self.schedule(0)) < grey.decompose,
+        values, limits = {**raw._asdict(), "load": load}, self._limits()
+        near = {
+            route
+            for route, reads, *_ in LADDER
+            if abs(values[reads] - limits[route]) < getattr(self.grey, route)
         }
-        return {route for route, near in is_near.items() if near and route not in limits.disabled}
+        is_never_direct = limits["direct"] == 0
+        return near.difference(self.routing.disabled, ["direct"] if is_never_direct else [])
 
     def _in_mode(self, mode: str) -> "Config":
         """These settings, under the mode's own and then the user's for it."""

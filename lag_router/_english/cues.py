@@ -55,6 +55,7 @@ _MAX_DEPTH = 4.0  # the model's own ceiling
 
 # "What's" is one word here, so that only a real possessive counts toward a chain.
 _TOKEN = re.compile(r"\b(?:what|who|where|when|how|there|here|let)'s\b|'s\b|\w+(?:-\w+)*|[.,?!;:]")
+_CONTINUES = re.compile(r"(?:and|but|or|so|also|same|(?:what|how) about)\b", re.IGNORECASE)
 
 
 class Cue(NamedTuple):
@@ -94,6 +95,11 @@ def _cues(tokens: list[str]) -> Iterator[Cue]:
 
 def has_loose_pronoun(message: str) -> bool:
     return any(cue.kind == "loose_pronoun" for cue in find_cues(message))
+
+
+def seems_to_continue(message: str) -> bool:
+    """As "and in Germany?" and "who runs it?" do."""
+    return bool(_CONTINUES.match(message)) or has_loose_pronoun(message)
 
 
 def heuristic_depth(message: str) -> float:

@@ -47,7 +47,7 @@ class Run:
         self.config = self.engine.config_for(decision.mode)
         self.tier = self._router.settings_for(decision)
         self.prompts = replace(self.prompts, budget=self.config.budget)
-        self.score = self._router.scorer.under(self.config).score
+        self.score = self.engine.scorer_for(decision.mode).score
         is_shut_out = self.engine.chooser.leaves_nothing(decision.search_in)
         self.may_search = self.hints.sources != 0 and not is_shut_out
 

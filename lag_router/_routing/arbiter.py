@@ -4,13 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any, cast
 
+from lag_router._config import Config
+from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
+from lag_router._routing.policy import ruled_out, steered, tier_of
 from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._scoring.llm import UnreadableReplyError, check_llm, reply_to
 from lag_router._sources.source import Source
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
-from lag_router._types import ROUTES, Route
+from lag_router._types import ROUTES, Decision, Route, amend, is_guess
 
 _INSTRUCTION = """\
 An assistant can search its organisation's documents. Say what the message needs, in one word.
@@ -39,7 +42,29 @@ class Arbiter:
         check_llm("arbiter=", llm)
         self._llm, self._gateway, self._timeout = llm, gateway, timeout
 
-    def __call__(
+    def settle(
+        self,
+        decision: Decision,
+        analysis: Analysis,
+        conversation: Conversation,
+        config: Config,
+        sources: Sequence[Source],
+        timed_out: TimedOut,
+    ) -> Decision:
+        """The policy's decision stands, unless it was a close call."""
+        if not _is_close_call(decision, analysis, config):
+            return decision
+        route = self._opinion(conversation, sources, timed_out, analysis.query)
+        if route is None:
+            reason = "It is a close call, and the arbiter failed."
+            tier = tier_of("retrieve", None, config)
+            return amend(decision, "arbiter_failed", route="retrieve", reason=reason, tier=tier)
+        route = "retrieve" if route in ruled_out(analysis) else route
+        reason = "It is a close call, which the arbiter settled."
+        tier = tier_of(route, decision.complexity.total, config)
+        return amend(decision, "arbitrated", route=route, reason=reason, tier=tier)
+
+    def _opinion(
         self, conversation: Conversation, sources: Sequence[Source], timed_out: TimedOut, text: str
     ) -> Route | None:
         """None where it fails."""
@@ -69,6 +94,14 @@ class Arbiter:
         ]
         lines = ["", "It follows this conversation:", *earlier] if earlier else []
         return "\n".join([clip(safe[0], _CHARACTERS), *lines])
+
+
+def _is_close_call(decision: Decision, analysis: Analysis, config: Config) -> bool:
+    """For a message that is plainly unclear, the later thresholds don't matter."""
+    raw, complexity = steered(analysis, config)
+    close = config._close_calls(raw, complexity.total) - ruled_out(analysis)
+    matters = "clarify" in close if decision.route == "clarify" else bool(close)
+    return matters and not is_guess(analysis.flags)
 
 
 def _route_in(reply: str) -> Route:

@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from lag_router._config import Config
-from lag_router._english import assistant_turn, small_talk
 from lag_router._errors import InputError, as_list
 from lag_router._routing.hints import NO_HINTS, GivenHints, Hints, read_hints
 from lag_router._text import MAX_CHARACTERS, clip
-from lag_router._types import Content, History
+from lag_router._types import Content, History, SearchIn
 
 MAX_TURNS = 40
 
@@ -37,24 +36,12 @@ class Turn(NamedTuple):
     def is_only_a_command(self) -> bool:
         return self.command is not None and self.text == f"/{self.command}"
 
-    @property
-    def is_substantial(self) -> bool:
-        """Whether a later "it" could refer to something here."""
-        if self.role == "system" or self.is_only_a_command:
-            return False
-        if self.attachments:
-            return True
-        if self.role == "assistant":
-            return bool(small_talk.substance(self.text))
-        return bool(self.text) and not small_talk.is_small_talk(self.text)
-
 
 @dataclass  # never changed, but a frozen one is slow to make
 class Conversation:
     message: Turn
     history: tuple[Turn, ...] = ()
     hints: Hints = NO_HINTS
-    more_small_talk: Sequence[re.Pattern[str]] = ()
     command: str | None = None  # the latest, in the message or any turn before it
     as_given: tuple[Content, History] = field(default=("", ()), repr=False)
 
@@ -75,39 +62,16 @@ class Conversation:
             turns.insert(0, first)
         turn = _turn("user", message, limit)
         command = turn.command or (_latest_command(turns, entries) if turns else None)
-        return cls(turn, tuple(turns), read_hints(hints), (), command, (message, entries))
+        return cls(turn, tuple(turns), read_hints(hints), command, (message, entries))
 
     @property
     def text(self) -> str:
         return self.message.text
 
-    @cached_property
-    def is_small_talk(self) -> bool:
-        is_manners = small_talk.is_small_talk(self.text, self.more_small_talk)
-        return is_manners or self.message.is_only_a_command
-
     @property
-    def answers_the_assistant(self) -> bool:
-        """Whether small talk here is really a yes to an offer, or a no to a question."""
-        return bool(self.accepted_offer) or (
-            small_talk.could_be_an_answer(self.text) and assistant_turn.asks_back(self.last_reply)
-        )
-
-    @cached_property
-    def has_referent(self) -> bool:
-        """Whether an attachment or an earlier turn can settle what the message leaves open."""
-        return bool(self.message.attachments) or self.hints.shows_a_document or self.has_topic
-
-    @cached_property
-    def has_topic(self) -> bool:
-        return any(map(self._gives_a_topic, reversed(range(len(self.history)))))
-
-    def _gives_a_topic(self, position: int) -> bool:
-        turn, more = self.history[position], self.more_small_talk
-        if turn.role == "assistant" and position and self.history[position - 1].is_only_a_command:
-            return False
-        is_manners = more and not turn.attachments and small_talk.is_small_talk(turn.text, more)
-        return turn.is_substantial and not is_manners
+    def has_document(self) -> bool:
+        """Whether one is attached to the message, in view or pinned."""
+        return bool(self.message.attachments) or self.hints.shows_a_document
 
     @property
     def last_reply(self) -> str:
@@ -115,23 +79,21 @@ class Conversation:
         return "".join(turn.text for turn in self.history[-1:] if turn.role == "assistant")
 
     @cached_property
-    def accepted_offer(self) -> str | None:
-        """The assistant's question or offer, if all that the message says is yes to it."""
-        accepts = self.is_small_talk and small_talk.says_yes(self.text)
-        return assistant_turn.offer_in(self.last_reply) if accepts else None
-
-    @cached_property
     def previous(self) -> "Conversation | None":
         """The conversation as it stood at the user's message before this one."""
         for position in reversed(range(len(self.history))):
             if self.history[position].role == "user":
                 message, earlier = self.history[position], self.history[:position]
-                return Conversation(message, earlier, self.hints, self.more_small_talk)
+                return Conversation(message, earlier, self.hints)
         return None
 
 
 def mode_of(conversation: Conversation, config: Config) -> str:
     return conversation.command or conversation.hints.mode or config.routing.mode
+
+
+def search_in(conversation: Conversation, config: Config) -> SearchIn:
+    return conversation.hints.search_in or config.routing.search_in
 
 
 def command_in(content: Any) -> str | None:

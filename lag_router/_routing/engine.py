@@ -1,39 +1,44 @@
-"""What goes around the policy: the rollout, the mode, the sources and the report."""
+"""A message's one path: shortcut, analyse, policy, arbitrate, sources."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from lag_router._config import Config
 from lag_router._config.layers import merge
 from lag_router._english.small_talk import asks_for_a_tool
-from lag_router._routing.analysis import Analysis, Reading
+from lag_router._routing.analysis import Analysis, Extent, ToAnalyse
 from lag_router._routing.arbiter import Arbiter
-from lag_router._routing.conversation import Conversation, mode_of
-from lag_router._routing.policy import Arbitrate, decide, search_in, tier_of, unscored
+from lag_router._routing.conversation import Conversation, mode_of, search_in
+from lag_router._routing.history import analyse
+from lag_router._routing.policy import policy, shortcut, tier_of, unscored
 from lag_router._routing.shadow import Shadow
-from lag_router._scoring.gateway import Gateway, TimedOut
-from lag_router._scoring.scorer import Measurement, Scorer
+from lag_router._scoring.gateway import Gateway
+from lag_router._scoring.model import Model
+from lag_router._scoring.scorer import Measurement, Scorer, Scores
 from lag_router._sources.choose import Choice, Chooser, Query
 from lag_router._sources.source import Key, name_of
-from lag_router._types import SEARCHING, Decision, Route, SearchIn, amend, fall_back
-
-Policy = Callable[[Config], Decision]
+from lag_router._types import SEARCHING, Decision, Exchange, Route, SearchIn, amend, fall_back
 
 
 class Routed(NamedTuple):
-    conversation: Conversation
     decision: Decision
-    meaning: Analysis
-    may_be_off_topic: bool = False
-    may_be_direct: bool = False
+    analysis: Analysis
+
+
+class _Message(NamedTuple):
+    conversation: Conversation
+    config: Config  # of its mode
+    search_in: SearchIn
+    imposed: Route | None  # by the application, or by a rollout that is not yet on
 
 
 @dataclass(frozen=True)
 class Engine:
+    """The parts that decide. It never changes, so a variation is a copy."""
+
     config: Config
     scorer: Scorer
     chooser: Chooser
@@ -41,9 +46,144 @@ class Engine:
     arbiter: Arbiter | None = None
     shadow: Shadow | None = None
     unserved: Mapping[Route, str] = field(default_factory=dict)  # why a route has no target
-    known: dict[str, Measurement] = field(default_factory=dict)  # scored ahead, as a batch
+    known: Mapping[Exchange, Measurement] = field(default_factory=dict)  # see `prescored`
     timed_out: frozenset[Hashable] = frozenset()  # in that batch
-    modes: dict[str, Config] = field(default_factory=dict)
+    modes: dict[str, Config] = field(default_factory=dict)  # see `config_for`
+
+    def decide(
+        self, conversations: Sequence[Conversation], force: Route | None, *, explain: bool = False
+    ) -> list[Routed]:
+        """With `explain`, each also says what to search for, even where the route was forced."""
+        if not (self.gateway.reports and conversations):
+            return self._decide(conversations, force, explain, self._scores())
+        monitor, started = self.gateway.monitor, perf_counter()
+        with monitor.span("decide") as attributes:
+            routed = self._decide(conversations, force, explain, self._scores())
+            attributes |= _described(routed[0].decision) if len(routed) == 1 else {}
+            attributes["messages"] = len(routed)
+        seconds = (perf_counter() - started) / len(routed)
+        for decision, _ in routed:
+            monitor.count("requests")
+            monitor.count("routes", decision.route, decision.tier)
+            monitor.time("request", seconds)
+        return routed
+
+    def understand(self, conversation: Conversation, force: Route | None) -> Routed:
+        """The decision, and what to search for. A plain `direct` takes the words as they stand."""
+        ((decision, analysis),) = self.decide([conversation], force, explain=True)
+        if decision.route == "direct" and "off_topic" not in decision.flags:
+            analysis = Analysis(analysis.words, analysis.words, analysis.hints)
+        return Routed(decision, analysis)
+
+    def _decide(
+        self,
+        conversations: Sequence[Conversation],
+        force: Route | None,
+        explain: bool,
+        scores: Scores,
+    ) -> list[Routed]:
+        messages = [self._message(each, force, scores) for each in conversations]
+        routed = self._route(messages, force, explain, scores)
+        if rising := [at for at, each in enumerate(routed) if _outgrows_quick(each)]:
+            in_auto = [messages[at]._replace(config=self.config_for("auto")) for at in rising]
+            for at, risen in zip(rising, self._route(in_auto, force, explain, scores), strict=True):
+                routed[at] = Routed(amend(risen.decision, "escalated"), risen.analysis)
+        return self._with_sources(routed, force) if self.chooser.sources else routed
+
+    def _message(self, conversation: Conversation, force: Route | None, scores: Scores) -> _Message:
+        config = self.config_for(mode_of(conversation, self.config))
+        where = search_in(conversation, config)
+        if self.chooser.leaves_nothing(where):
+            hints = conversation.hints.model_copy(update={"sources": 0})
+            conversation = replace(conversation, hints=hints)
+        if force or self._is_on:
+            return _Message(conversation, config, where, force)
+        if self.shadow is None:
+            return _Message(conversation, config, where, self.config.rollout.route)
+
+        def ours() -> Decision:
+            # The file holds no source, so the selector's call would be wasted.
+            alone = replace(self, shadow=None, chooser=self.chooser.without_selector(), unserved={})
+            return alone._decide([conversation], None, False, scores)[0].decision
+
+        return _Message(conversation, config, where, self.shadow.route(conversation, ours))
+
+    def _route(
+        self, messages: Sequence[_Message], force: Route | None, explain: bool, scores: Scores
+    ) -> list[Routed]:
+        shortcuts = [self._shortcut(message, force) for message in messages]
+        wanted = [
+            ToAnalyse(each.conversation, each.config, self._extent(each, decision, explain))
+            for each, decision in zip(messages, shortcuts, strict=True)
+        ]
+        analyses = analyse(wanted, scores)
+        routed = []
+        for message, decision, analysis in zip(messages, shortcuts, analyses, strict=True):
+            conversation, config, where, _ = message
+            if decision is None:
+                decision = policy(analysis, config)
+                if self.arbiter:
+                    sources, timed_out = self.chooser.sources, scores.timed_out
+                    decision = self.arbiter.settle(
+                        decision, analysis, conversation, config, sources, timed_out
+                    )
+                decision = self._available(decision, config.routing.disabled)
+            if where != "smart":
+                decision = amend(decision, search_in=where)
+            routed.append(Routed(decision, analysis))
+        return routed
+
+    def _shortcut(self, message: _Message, force: Route | None) -> Decision | None:
+        conversation, config, _, imposed = message
+        if force:
+            return self._available(unscored(force, "The application chose this route.", config), ())
+        if imposed is None:
+            decision = shortcut(conversation, config)
+        elif self.shadow:
+            decision = unscored(imposed, "The old router chose this route.", config, "shadow")
+        else:
+            decision = unscored(imposed, "Routing is switched off.", config, "off")
+        return decision and self._available(decision, config.routing.disabled)
+
+    def _extent(self, message: _Message, decided: Decision | None, explain: bool) -> Extent:
+        """No model runs for a message that is already decided, unless its search needs one."""
+        if decided is None:
+            return "signals"
+        if decided.route == "direct" or not (explain or self.chooser.sources):
+            return "words"
+        may_point = self._is_on and self.chooser.sources and message.conversation.has_document
+        return "signals" if may_point else "query"
+
+    def _available(self, decision: Decision, disabled: Collection[str]) -> Decision:
+        route = decision.route
+        if route in disabled:
+            return fall_back(decision, f"{route} is switched off")
+        if route in self.unserved and decision.tier != "trivial":  # small talk suits no source
+            return fall_back(decision, self.unserved[route])
+        return decision
+
+    def _with_sources(self, routed: list[Routed], force: Route | None) -> list[Routed]:
+        alike: dict[tuple[str, SearchIn], list[int]] = defaultdict(list)
+        for at, (decision, _) in enumerate(routed):
+            if decision.route in SEARCHING:
+                alike[decision.mode, decision.search_in].append(at)
+        for (mode, where), group in alike.items():
+            config = self.config_for(mode)
+            has_direct = not force and "direct" not in (*config.routing.disabled, *self.unserved)
+            choices = self.chooser.choose([self._query(*routed[at]) for at in group], where, config)
+            for at, choice in zip(group, choices, strict=True):
+                decision, analysis = routed[at]
+                routed[at] = Routed(_placed(decision, choice, has_direct, config), analysis)
+        return routed
+
+    def _query(self, decision: Decision, analysis: Analysis) -> Query:
+        text = None if "redaction_failed" in decision.flags else analysis.query
+        # "Summarise this" is near no source. Nor is anything turned away until we are on.
+        has_subject = bool(analysis.words) and not analysis.points_at_a_document
+        return Query(text, decision.route, analysis.earlier, has_subject and self._is_on)
+
+    def _scores(self) -> Scores:
+        return Scores(self.scorer, self.known, self.timed_out)
 
     @property
     def _is_on(self) -> bool:
@@ -52,25 +192,37 @@ class Engine:
     @property
     def calls_out(self) -> bool:
         """Whether a decision may wait for one of the user's functions."""
-        return bool(self.chooser.sources or self.arbiter or self.shadow or self.scorer._calls_out)
+        return bool(self.chooser.sources or self.arbiter or self.shadow or self.replaced_signals)
+
+    @property
+    def replaced_signals(self) -> frozenset[str]:
+        """Those that some provider other than the model gives."""
+        return self.scorer._chains.replaced
 
     def config_for(self, mode: str) -> Config:
         if mode not in self.modes:
             self.modes[mode] = self.config._in_mode(mode)
         return self.modes[mode]
 
-    def prescored(self, conversations: Sequence[Conversation]) -> "Engine":
-        texts = list({c.text: None for c in conversations if c.text and not c.is_small_talk})
-        if not texts or not self._is_on:
+    def scorer_for(self, mode: str) -> Scorer:
+        return self.scorer._under(self.config_for(mode))
+
+    def prescored(self, conversations: Iterable[Conversation]) -> "Engine":
+        """A copy that has already scored these messages, in one go."""
+        if not self._is_on:
             return self
-        timed_out = set(self.timed_out)
-        known = dict(zip(texts, self.scorer._measure(texts, timed_out), strict=True))
-        return replace(self, known=known, timed_out=frozenset(timed_out))
+        config, scores = self.config, self._scores()
+        analyse([ToAnalyse(c, config) for c in conversations if not shortcut(c, config)], scores)
+        known = {**self.known, **scores.new}
+        return replace(self, known=known, timed_out=frozenset(scores.timed_out))
+
+    def with_model(self, model: Model) -> "Engine":
+        return replace(self, scorer=self.scorer._trying(model))
 
     def with_settings(self, **settings: Any) -> "Engine":
         """The same parts, under these settings laid over the current ones."""
         config = Config(**merge(self.config.model_dump(), settings))
-        return replace(self, config=config, scorer=self.scorer.under(config), modes={})
+        return replace(self, config=config, scorer=self.scorer._under(config), modes={})
 
     def without(self, *routes: Route) -> "Engine":
         return self.with_settings(routing={"disabled": (*self.config.routing.disabled, *routes)})
@@ -99,152 +251,29 @@ class Engine:
     def excluded_sources(self, decision: Decision) -> set[str]:
         return self.chooser.excluded(decision.search_in)
 
-    def understand(
-        self, conversation: Conversation, force: Route | None
-    ) -> tuple[Decision, Analysis]:
-        (routed,) = self.decide([conversation], force, explain=True)
-        return routed.decision, routed.meaning
 
-    def _placed(self, routed: list[Routed]) -> list[Routed]:
-        alike: dict[tuple[str, SearchIn], list[int]] = defaultdict(list)
-        for at, each in enumerate(routed):
-            if each.decision.route in SEARCHING:
-                alike[each.decision.mode, each.decision.search_in].append(at)
-        for (mode, where), group in alike.items():
-            config = self.config_for(mode)
-            choices = self.chooser.choose([_query(routed[at]) for at in group], where, config)
-            for at, choice in zip(group, choices, strict=True):
-                routed[at] = routed[at]._replace(decision=_placed(routed[at], choice, config))
-        return routed
-
-    def decide(
-        self, conversations: Sequence[Conversation], force: Route | None, *, explain: bool = False
-    ) -> list[Routed]:
-        """With `explain`, each also says what to search for, even where the route was forced."""
-        if not (self.gateway.reports and conversations):
-            return self._decide(conversations, force, explain, set())
-        monitor, started = self.gateway.monitor, perf_counter()
-        with monitor.span("decide") as attributes:
-            routed = self._decide(conversations, force, explain, set())
-            attributes |= _described(routed[0].decision) if len(routed) == 1 else {}
-            attributes["messages"] = len(routed)
-        seconds = (perf_counter() - started) / len(routed)
-        for each in routed:
-            monitor.count("requests")
-            monitor.count("routes", each.decision.route, each.decision.tier)
-            monitor.time("request", seconds)
-        return routed
-
-    def _decide(
-        self,
-        conversations: Sequence[Conversation],
-        force: Route | None,
-        explain: bool,
-        timed_out: TimedOut,
-    ) -> list[Routed]:
-        decider = self.prescored(conversations) if len(conversations) > 1 and not force else self
-        timed_out |= decider.timed_out
-        routed = [decider._route(each, force, explain, timed_out) for each in conversations]
-        if self.chooser.sources:
-            return self._placed(routed)
-        return routed
-
-    def _route(
-        self, conversation: Conversation, force: Route | None, explain: bool, timed_out: TimedOut
-    ) -> Routed:
-        mode = mode_of(conversation, self.config)
-        config = self.config_for(mode)
-        where = search_in(conversation, config)
-        if config.small_talk.phrases or config.small_talk.patterns:
-            conversation = replace(conversation, more_small_talk=config.small_talk.expressions)
-        if self.chooser.leaves_nothing(where):
-            hints = conversation.hints.model_copy(update={"sources": 0})
-            conversation = replace(conversation, hints=hints)
-
-        reading = Reading(conversation, partial(self._measure, timed_out))
-        policy: Policy
-        if force or self._is_on:
-            arbitrate = self._arbitrator(conversation, timed_out)
-            policy = partial(decide, reading, force=force, arbitrate=arbitrate)
-        else:
-            policy = self._not_ours(conversation, timed_out)
-
-        decision = self._under(config, policy, force)
-        if mode == "quick" and (decision.route in SEARCHING or asks_for_a_tool(conversation.text)):
-            risen = self._under(self.config_for("auto"), policy, force)
-            decision = risen.model_copy(update={"flags": (*risen.flags, "escalated")})
-        if where != "smart":
-            decision = decision.model_copy(update={"search_in": where})
-
-        if explain or self.chooser.sources:
-            return self._explained(reading, decision, force)
-        return Routed(conversation, decision, Analysis(conversation.text))
-
-    def _under(self, config: Config, policy: Policy, force: Route | None) -> Decision:
-        decision = policy(config)
-        route = decision.route
-        if not force and route in config.routing.disabled:
-            return fall_back(decision, f"{route} is switched off")
-        if route in self.unserved and decision.tier != "trivial":  # small talk suits no source
-            return fall_back(decision, self.unserved[route])
-        return decision
-
-    def _explained(self, reading: Reading, decision: Decision, force: Route | None) -> Routed:
-        conversation, limits = reading.conversation, self.config_for(decision.mode).routing
-        if decision.route == "direct" or not conversation.text:
-            return Routed(conversation, decision, Analysis(conversation.text))
-        meaning = reading.meaning(limits)
-        # "Summarise this" is near no source. Nor is anything turned away until we are on.
-        may_be_off_topic = self._is_on and not reading.may_point_at_a_document(meaning.query)
-        has_direct = "direct" not in (*limits.disabled, *self.unserved)
-        may_be_direct = has_direct and not force and "rule" not in decision.flags
-        return Routed(conversation, decision, meaning, may_be_off_topic, may_be_direct)
-
-    def _arbitrator(self, conversation: Conversation, timed_out: TimedOut) -> Arbitrate | None:
-        """A message that rises from quick is decided twice, but the arbiter is asked once."""
-        if self.arbiter is None:
-            return None
-        return cache(partial(self.arbiter, conversation, self.chooser.sources, timed_out))
-
-    def _not_ours(self, conversation: Conversation, timed_out: TimedOut) -> Policy:
-        if self.shadow is None:
-            route = self.config.rollout.route
-            return lambda config: unscored(route, "Routing is switched off.", config, "off")
-
-        def ours() -> Decision:
-            # The file holds no source, so the selector's call would be wasted.
-            alone = replace(self, shadow=None, chooser=self.chooser.without_selector(), unserved={})
-            return alone._decide([conversation], None, False, timed_out)[0].decision
-
-        route = self.shadow.route(conversation, ours)
-        return lambda config: unscored(route, "The old router chose this route.", config, "shadow")
-
-    def _measure(self, timed_out: TimedOut, text: str) -> Measurement:
-        return self.known.get(text) or self.scorer._measure([text], timed_out)[0]
+def _outgrows_quick(routed: Routed) -> bool:
+    """Quick mode has no tools, so a message that needs one is routed again in auto."""
+    decision, analysis = routed
+    return decision.mode == "quick" and (
+        decision.route in SEARCHING or asks_for_a_tool(analysis.words)
+    )
 
 
-def _query(routed: Routed) -> Query:
-    turns = routed.conversation.history if routed.meaning.leans_on_history else ()
-    earlier = [t.text for t in turns if t.role in ("user", "assistant") and t.is_substantial]
-    text = None if "redaction_failed" in routed.decision.flags else routed.meaning.query
-    return Query(text, routed.decision.route, earlier[-4:], routed.may_be_off_topic)
-
-
-def _placed(message: Routed, choice: Choice, config: Config) -> Decision:
-    decision, action = message.decision, config.sources.off_topic
-    route, tier, sources = decision.route, decision.tier, choice.sources
-    if "redaction_failed" in choice.flags:
-        return amend(decision, *choice.flags, sources=sources)
+def _placed(decision: Decision, choice: Choice, has_direct: bool, config: Config) -> Decision:
+    sources, flags = choice
+    if "redaction_failed" in flags:
+        return amend(decision, *flags, sources=sources)
     where = f"look in {' and '.join(sources)}" if sources else "no source may be searched"
-    if "off_topic" in choice.flags:
-        if action == "direct" and message.may_be_direct:
-            route, sources, where = "direct", (), "it is answered directly"
-            tier = tier_of(route, None, config)
-        elif action == "refuse":
-            sources, where = (), "nothing is searched"
-        where = f"it is off topic, so {where}"
-    changes = {"route": route, "tier": tier, "sources": sources}
-    return amend(decision, *choice.flags, remark=f"; {where}", **changes)
+    if "off_topic" not in flags:
+        return amend(decision, *flags, remark=f"; {where}", sources=sources)
+    action = config.sources.off_topic
+    if action == "direct" and has_direct and "rule" not in decision.flags:
+        decision = amend(decision, route="direct", tier=tier_of("direct", None, config))
+        sources, where = (), "it is answered directly"
+    elif action == "refuse":
+        sources, where = (), "nothing is searched"
+    return amend(decision, *flags, remark=f"; it is off topic, so {where}", sources=sources)
 
 
 def _described(decision: Decision) -> dict[str, Any]:

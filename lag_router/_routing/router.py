@@ -1,4 +1,4 @@
-"""The Router: checks its arguments, and puts together the parts that decide."""
+"""The Router: a shell that checks its arguments, round the Engine that decides."""
 
 import asyncio
 from collections.abc import Iterable
@@ -132,9 +132,8 @@ class Router:
                 f"settings_for takes a Decision, not {type(decision).__name__}. "
                 "Decision.model_validate reads one back from a dict."
             )
-        settings: TierSettings = getattr(
-            self._engine.config_for(decision.mode).tiers, decision.tier
-        )
+        tiers = self._engine.config_for(decision.mode).tiers
+        settings: TierSettings = getattr(tiers, decision.tier)
         return settings
 
 

@@ -14,7 +14,7 @@ from lag_router._scoring.embeddings import EmbeddingVariance
 from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._telemetry import log_fallback
 from lag_router._text import MAX_CHARACTERS, clip
-from lag_router._types import Provider, Route, Signals
+from lag_router._types import Flag, Provider, Route, Signals
 
 Chain = Provider | Sequence[Provider | Literal["model", "heuristic", "embedder"]]
 
@@ -39,7 +39,7 @@ class Draft:
 
     text: str
     from_model: Mapping[str, float]
-    model_flags: tuple[str, ...] = ()
+    model_flags: tuple[Flag, ...] = ()
     is_foreign: bool = False
     model_failed: bool = False
     values: dict[str, float] = field(default_factory=dict)
@@ -54,10 +54,10 @@ class Draft:
         return Signals(**{"scope": 0.0, **gaps, **self.values})
 
     @property
-    def flags(self) -> tuple[str, ...]:
+    def flags(self) -> tuple[Flag, ...]:
         gaps = set(Signals._fields) - self.values.keys()
         failed = set(Signals._fields) if self.model_failed else self.failed
-        raised = {
+        raised: dict[Flag, object] = {
             "unknown_language": self.is_foreign and gaps - failed,
             "scorer_failed": gaps & failed,
             "provider_failed": failed and not gaps & failed,
@@ -75,7 +75,8 @@ class Chains:
             )
         ]
         self.needs_model = any(link.provider is None for link in links)
-        self.only_model = all(link.provider is None for link in links)
+        self.replaced = frozenset(link.signal for link in links if link.provider is not None)
+        self.only_model = not self.replaced
         self._rounds = [
             [link for link in links if link.position == position]
             for position in range(max(link.position for link in links) + 1)

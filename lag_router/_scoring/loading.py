@@ -1,8 +1,6 @@
 """The models that this process has loaded."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from lag_router._config.fitted import FittedManifest
@@ -26,18 +24,6 @@ def forget(folder: Path) -> None:
     with _loading:
         for known in [known for known in _loaded if known.resolve() == folder.resolve()]:
             del _loaded[known]
-
-
-@contextmanager
-def on_trial(model: Model) -> Iterator[Path]:
-    """A `model.path` for a model that is only in memory."""
-    folder = Path(f"on-trial-{id(model)}").absolute()
-    with _loading:
-        _loaded[folder] = model
-    try:
-        yield folder
-    finally:
-        forget(folder)
 
 
 def _open(folder: Path) -> Model:

@@ -14,7 +14,7 @@ from lag_router._config.sections import logistic
 from lag_router._manifest import Manifest
 from lag_router._scoring.ngrams import NGrams
 from lag_router._scoring.tokens import Tokenizer, Tokens
-from lag_router._types import Signals
+from lag_router._types import Exchange, Signals
 
 # Bounds the memory of one run, however large the batch.
 _TOKENS_PER_RUN = 512
@@ -65,8 +65,9 @@ class Model:
             disabled_optimizers=["SkipLayerNormFusion"],  # the fused operator is the slower one
         )
 
-    def predict(self, texts: Sequence[str]) -> list[Prediction]:
-        return [reading.prediction() for reading in self.read(texts)]
+    def predict(self, exchanges: Sequence[Exchange]) -> list[Prediction]:
+        """This model reads the message alone, and none of the turns before it."""
+        return [reading.prediction() for reading in self.read([each.text for each in exchanges])]
 
     def read(self, texts: Sequence[str]) -> list[Reading]:
         tokens = [self.tokenizer.encode(text) for text in texts]

@@ -1,6 +1,6 @@
 """Runs the providers, and turns their raw signals into a Complexity."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from time import perf_counter
 from typing import Any, NamedTuple, Self, cast
@@ -17,20 +17,14 @@ from lag_router._scoring.language import in_another_script
 from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model, Prediction
 from lag_router._telemetry import log_fallback
-from lag_router._types import Complexity, Signals
-
-_GUESSES = frozenset({"scorer_failed", "unknown_language", "redaction_failed"})
+from lag_router._types import Complexity, Exchange, Flag, Signals
 
 
 class Measurement(NamedTuple):
     """A message's raw signals, and what went wrong in getting them."""
 
     raw: Signals
-    flags: tuple[str, ...]
-
-    @property
-    def is_guess(self) -> bool:
-        return not _GUESSES.isdisjoint(self.flags)
+    flags: tuple[Flag, ...]
 
 
 _UNREAD = Measurement(Signals(scope=0.0, depth=0.0, ambiguity=0.0), ("redaction_failed",))
@@ -65,18 +59,19 @@ class Scorer:
         self._chains = Chains(config, providers, embedder)
         self._gateway = gateway
         self._folder = config.model.folder
+        self._trial: Model | None = None
 
     def score(self, message: str) -> Complexity:
         return self.score_batch([message])[0]
 
     def score_batch(self, messages: Iterable[str]) -> list[Complexity]:
-        measured = self._measure(as_list(messages, "messages"), set())
+        measured = self._measure([*map(_alone, as_list(messages, "messages"))], set())
         return [self._config._weigh(raw) for raw, _ in measured]
 
     def trace(self, message: str) -> Trace:
         tokenizer = self._model().tokenizer
         started = perf_counter()
-        ((raw, flags),) = self._measure([message], set())
+        ((raw, flags),) = self._measure([_alone(message)], set())
         measured = perf_counter()
         seen = self._gateway.redacted(message) or ""
         cues = find_cues(seen)
@@ -91,37 +86,43 @@ class Scorer:
             timings_ms={name: value * 1000 for name, value in seconds.items()},
         )
 
-    @property
-    def _calls_out(self) -> bool:
-        return not self._chains.only_model
-
     def _model(self) -> Model:
-        return load_model(self._folder)
+        return self._trial or load_model(self._folder)
 
-    def under(self, config: Config) -> Self:
+    def _under(self, config: Config) -> Self:
         """The same model and providers, weighed by other settings."""
         changed = copy(self)
         changed._config = config
         return changed
 
-    def _measure(self, messages: Sequence[str], timed_out: TimedOut) -> list[Measurement]:
-        for message in messages:
-            if not isinstance(message, str):
-                raise InputError(f"The scorer takes a str, not {type(message).__name__}.")
-        if not self._gateway.redacts:
-            return self._read(messages, timed_out)
-        safe = list(map(self._gateway.redacted, messages))
-        measured = iter(self._read([text for text in safe if text is not None], timed_out))
-        return [_UNREAD if text is None else next(measured) for text in safe]
+    def _trying(self, model: Model) -> Self:
+        """The same settings and providers, over a model that is only in memory."""
+        changed = copy(self)
+        changed._trial = model
+        return changed
 
-    def _read(self, texts: Sequence[str], timed_out: TimedOut) -> list[Measurement]:
+    def _measure(self, exchanges: Sequence[Exchange], timed_out: TimedOut) -> list[Measurement]:
+        if not self._gateway.redacts:
+            return self._read(exchanges, timed_out)
+        safe = list(map(self._redacted, exchanges))
+        measured = iter(self._read([*filter(None, safe)], timed_out))
+        return [_UNREAD if exchange is None else next(measured) for exchange in safe]
+
+    def _redacted(self, exchange: Exchange) -> Exchange | None:
+        safe = self._gateway.all_redacted([exchange.text, *(text for _, text in exchange.turns)])
+        if safe is None:
+            return None
+        roles = (role for role, _ in exchange.turns)
+        return Exchange(safe[0], tuple(zip(roles, safe[1:], strict=True)))
+
+    def _read(self, exchanges: Sequence[Exchange], timed_out: TimedOut) -> list[Measurement]:
         measured: list[Measurement | Draft] = []
-        for text, prediction in zip(texts, self._predict(texts), strict=True):
+        for (text, _), prediction in zip(exchanges, self._predict(exchanges), strict=True):
             if prediction is None:
                 measured.append(Draft(text, {}, model_failed=self._chains.needs_model))
                 continue
             signals, foreign, truncated = prediction
-            flags = ("truncated",) if truncated else ()
+            flags: tuple[Flag, ...] = ("truncated",) if truncated else ()
             if foreign > 0.5 or in_another_script(text):
                 usable = {} if self._chains.only_model else {"scope": signals.scope}
                 measured.append(Draft(text, usable, flags, is_foreign=True))
@@ -135,14 +136,37 @@ class Scorer:
         self._chains.run(drafts, self._config, self._gateway, timed_out)
         return [Measurement(m.raw, m.flags) if isinstance(m, Draft) else m for m in measured]
 
-    def _predict(self, texts: Sequence[str]) -> Sequence[Prediction | None]:
-        if not (texts and self._chains.needs_model):
-            return [None] * len(texts)
+    def _predict(self, exchanges: Sequence[Exchange]) -> Sequence[Prediction | None]:
+        if not (exchanges and self._chains.needs_model):
+            return [None] * len(exchanges)
         model, gateway = self._model(), self._gateway  # no fallback may hide a damaged file
         try:
             if gateway.cache or gateway.reports:
-                return gateway.each("model", texts, model.predict)
-            return model.predict(texts)
+                return gateway.each("model", exchanges, model.predict)
+            return model.predict(exchanges)
         except Exception as error:
             log_fallback("The model", error, "heuristics stand in")
-            return [None] * len(texts)
+            return [None] * len(exchanges)
+
+
+class Scores:
+    """The scores of one call to a router. Nothing is scored twice, or waited for twice."""
+
+    def __init__(
+        self, scorer: Scorer, known: Mapping[Exchange, Measurement], timed_out: Iterable[Hashable]
+    ) -> None:
+        self.new: dict[Exchange, Measurement] = {}
+        self.timed_out: TimedOut = set(timed_out)
+        self._scorer, self._known = scorer, known
+
+    def __call__(self, exchanges: Sequence[Exchange]) -> list[Measurement]:
+        new, known = self.new, self._known
+        if missing := [e for e in dict.fromkeys(exchanges) if e not in new and e not in known]:
+            new.update(zip(missing, self._scorer._measure(missing, self.timed_out), strict=True))
+        return [new.get(exchange) or known[exchange] for exchange in exchanges]
+
+
+def _alone(message: str) -> Exchange:
+    if not isinstance(message, str):
+        raise InputError(f"The scorer takes a str, not {type(message).__name__}.")
+    return Exchange(message)

@@ -11,7 +11,8 @@ from typing import Any
 from lag_router._config import Config
 from lag_router._config.fitted import encoder_manifest, model_digest
 from lag_router._errors import InputError
-from lag_router._routing.router import Router, engine_of, router_or_default, with_engine
+from lag_router._routing.engine import Engine
+from lag_router._routing.router import Router, engine_of
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
 from lag_router._tuning.config_file import save_config
@@ -23,7 +24,6 @@ from lag_router._tuning.trials import (
     folds,
     observe,
     offline,
-    replaced_signals,
     routes,
     sample,
 )
@@ -47,10 +47,9 @@ def calibrate(
     `budget` gives a route's greatest share, as in {"decompose": 0.15}. `costs` gives what it costs
     to choose a route wrongly, as in {"direct": 10}, and needs labels.
     """
-    given = router_or_default(router)
-    router = offline(given)
-    aim = _aim(router, _checked("budget", budget, _BUDGETED, 1), _checked("costs", costs, ROUTES))
-    labelled, unlabelled = sample(_untaught(router, read(traffic)), MAX_ROWS)
+    engine = offline(router)
+    aim = _aim(engine, _checked("budget", budget, _BUDGETED, 1), _checked("costs", costs, ROUTES))
+    labelled, unlabelled = sample(_untaught(engine, read(traffic)), MAX_ROWS)
     rows = labelled + unlabelled
     if (count := len({row.text.casefold() for row in rows})) < MIN_MESSAGES:
         raise InputError(f"Calibrating needs {MIN_MESSAGES} different messages, not {count}.")
@@ -60,25 +59,18 @@ def calibrate(
             "give its name as --label-column, or give only a budget, as in --budget decompose=15%."
         )
 
-    seen = Sample.of(rows, observe(router, rows))
-    before = routes(router, rows)
+    seen = Sample.of(rows, observe(engine, rows))
+    before = routes(engine, rows)
     after = list(before)
     for known, held in folds(rows):
-        trial = with_engine(
-            router, engine_of(router).with_settings(**fit_settings(seen.at(known), aim))
-        )
+        trial = engine.with_settings(**fit_settings(seen.at(known), aim))
         for position, route in zip(held, routes(trial, (rows[at] for at in held)), strict=True):
             after[position] = route
 
     settings = fit_settings(seen, aim)
-    settings["model"] = {"digest": model_digest(router.config.model.folder)}
-    result = Tuning._of(
-        with_engine(given, engine_of(given).with_settings(**settings)).config,
-        rows,
-        before,
-        after,
-        aim.costs,
-    )
+    settings["model"] = {"digest": model_digest(engine.config.model.folder)}
+    config = engine_of(router).with_settings(**settings).config
+    result = Tuning._of(config, rows, before, after, aim.costs)
     for name, most in aim.budget.items():
         if (share := result.after["shares"][name]) > most + _TOLERANCE:
             warnings.warn(
@@ -98,8 +90,8 @@ def calibrate(
     return result
 
 
-def _untaught(router: Router, rows: Iterable[Row]) -> Iterator[Row]:
-    is_taught, taught = already_taught(router), 0
+def _untaught(engine: Engine, rows: Iterable[Row]) -> Iterator[Row]:
+    is_taught, taught = already_taught(engine), 0
     for row in rows:
         if is_taught(row):
             taught += 1
@@ -112,9 +104,9 @@ def _untaught(router: Router, rows: Iterable[Row]) -> Iterator[Row]:
         )
 
 
-def _aim(router: Router, budget: dict[str, float], costs: dict[str, float]) -> Aim:
+def _aim(engine: Engine, budget: dict[str, float], costs: dict[str, float]) -> Aim:
     """The load starts from the model's own settings, since those in use may be stale or unfit."""
-    config, replaced = router.config, replaced_signals(router)
+    config, replaced = engine.config, engine.replaced_signals
     start = config
     if not replaced:
         own, schedule = Config(model=config.model), config.schedule.model_dump()

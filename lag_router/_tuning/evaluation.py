@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lag_router._errors import InputError
+from lag_router._routing.engine import Engine, Routed
 from lag_router._routing.router import Router
 from lag_router._scoring.head import route_chances
 from lag_router._text import clip
@@ -14,15 +15,14 @@ from lag_router._traffic.rows import Row
 from lag_router._tuning import metrics
 from lag_router._tuning.report import Report
 from lag_router._tuning.trials import (
-    RowSignals,
     already_taught,
     as_scored,
     batches,
+    is_by_the_model,
     offline,
-    replaced_signals,
     routed,
 )
-from lag_router._types import ROUTES, Decision, Route
+from lag_router._types import ROUTES, Route
 
 _WORST = 20
 _QUOTED = 500
@@ -40,8 +40,8 @@ class Outcome(NamedTuple):
 
 def evaluate(traffic: Traffic, router: Router | None = None) -> Report:
     """Route the traffic, and compare the routes with its labels."""
-    router = offline(router)
-    outcomes = list(_outcomes(router, read(traffic)))
+    engine = offline(router)
+    outcomes = list(_outcomes(engine, read(traffic)))
     labelled = [outcome for outcome in outcomes if outcome.label]
     if not labelled:
         raise InputError(
@@ -66,15 +66,15 @@ def evaluate(traffic: Traffic, router: Router | None = None) -> Report:
         shares=metrics.shares(metrics.numbered([outcome.route for outcome in outcomes])),
         **metrics.calibration(judged),
         hops_correlation=metrics.rank_correlation(counted),
-        **_llm_calls(outcomes, router.config.halting.t_max),
+        **_llm_calls(outcomes, engine.config.halting.t_max),
         worst_mistakes=[outcome.mistake for outcome in worst if outcome.mistake],
     )
 
 
-def _outcomes(router: Router, rows: Iterable[Row]) -> Iterator[Outcome]:
-    is_taught, taught = already_taught(router), 0
-    for batch in batches(routed(router, rows)):
-        for (row, decision), chance in zip(batch, _chances(router, batch), strict=True):
+def _outcomes(engine: Engine, rows: Iterable[Row]) -> Iterator[Outcome]:
+    is_taught, taught = already_taught(engine), 0
+    for batch in batches(routed(engine, rows)):
+        for (row, (decision, _)), chance in zip(batch, _chances(engine, batch), strict=True):
             taught += is_taught(row)
             mistake = None
             if row.route and row.route != decision.route:
@@ -90,18 +90,19 @@ def _outcomes(router: Router, rows: Iterable[Row]) -> Iterator[Outcome]:
         )
 
 
-def _chances(router: Router, batch: Sequence[tuple[Row, Decision]]) -> list[float | None]:
+def _chances(engine: Engine, batch: Sequence[tuple[Row, Routed]]) -> list[float | None]:
     """The model's probability for its route, where it alone decided a labelled row."""
     texts = {
-        position: as_scored(router, row) or ""
-        for position, (row, decision) in enumerate(batch)
-        if row.route and not row.history and RowSignals.of(decision).by_the_model
+        position: as_scored(engine, row) or ""
+        for position, (row, (_, analysis)) in enumerate(batch)
+        if row.route and not row.history and is_by_the_model(analysis)
     }
     chances: list[float | None] = [None] * len(batch)
-    if texts and replaced_signals(router) <= {"scope"}:
-        readings = router.scorer._model().read(list(texts.values()))
+    if texts and engine.replaced_signals <= {"scope"}:
+        readings = engine.scorer._model().read(list(texts.values()))
         for position, reading in zip(texts, readings, strict=True):
-            chances[position] = route_chances(reading)[ROUTES.index(batch[position][1].route)]
+            _, (decision, _) = batch[position]
+            chances[position] = route_chances(reading)[ROUTES.index(decision.route)]
     return chances
 
 

@@ -12,10 +12,11 @@ from lag_router._config.fitted import encoder_folder, encoder_manifest
 from lag_router._config.layers import merge
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.router import Router, router_or_default
+from lag_router._routing.engine import Engine
+from lag_router._routing.router import Router, engine_of
 from lag_router._scoring.fitted import FittedModel
 from lag_router._scoring.head import Head, Lesson, route_chances
-from lag_router._scoring.loading import load_model, on_trial
+from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
@@ -26,7 +27,6 @@ from lag_router._tuning.trials import (
     as_scored,
     folds,
     observe,
-    replaced_signals,
     routes,
     sample,
 )
@@ -41,16 +41,16 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
     The head is fitted for the model's own σ, weights and thresholds, which the result's `config`
     holds along with the router's other settings.
     """
-    folder, router = Path(out).absolute(), router_or_default(router)
-    if replaced_signals(router) - {"scope"}:
+    folder, engine = Path(out).absolute(), engine_of(router)
+    if engine.replaced_signals - {"scope"}:
         raise InputError("This router replaces the signals that `fit` corrects. Use `calibrate`.")
     check_target(folder)
-    source = encoder_folder(router.config.model.folder)
+    source = encoder_folder(engine.config.model.folder)
     encoder = load_model(source)
-    settings = merge(router.config.model_dump(), encoder_manifest(source).settings)
+    settings = merge(engine.config.model_dump(), encoder_manifest(source).settings)
     config = Config(**merge(settings, {"model": {"path": source, "digest": None}}))
-    shipped = _router(config, source)
-    rows, unlabelled = sample(_as_kept(router, read(traffic)), MAX_ROWS)
+    shipped = _model_alone(config)
+    rows, unlabelled = sample(_as_kept(engine, read(traffic)), MAX_ROWS)
     rows = _latest(rows)
     lessons = list(map(_lesson, rows, observe(shipped, rows)))
     if (count := len({each.text.casefold() for each in lessons if each.teaches})) < MIN_LABELS:
@@ -71,8 +71,8 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
     for known, held in folds(rows):
         if not any(lessons[at].teaches for at in known):
             continue
-        with on_trial(FittedModel(encoder, learn(known))) as path:
-            tried = routes(_router(config, path), (rows[at] for at in held))
+        trial = shipped.with_model(FittedModel(encoder, learn(known)))
+        tried = routes(trial, (rows[at] for at in held))
         for position, route in zip(held, tried, strict=True):
             after[position] = route
 
@@ -81,7 +81,7 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
     result = Tuning._of(config, rows, before, after)
     asked = _worth_labelling(FittedModel(encoder, head), shipped, rows, unlabelled)
     save_folder(folder, source, head, lessons, config)
-    if _thresholds(config) != _thresholds(router.config):
+    if _thresholds(config) != _thresholds(engine.config):
         warnings.warn(
             "The head is fitted for the model's own σ, weights and thresholds, not for those in "
             "your config. Run `lag-router calibrate` with the folder, or set them again.",
@@ -96,10 +96,10 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
     return result.model_copy(update={"worth_labelling": asked})
 
 
-def _router(config: Config, model: Path) -> Router:
+def _model_alone(config: Config) -> Engine:
     """With the user's rules, but the model alone, and nothing cached, counted or recorded."""
     settings = config.model_dump(exclude={"providers", "cache", "telemetry", "rollout"})
-    return Router(Config(**merge(settings, {"model": {"path": model}})))
+    return engine_of(Router(Config(**settings)))
 
 
 def _thresholds(config: Config) -> tuple[object, ...]:
@@ -117,12 +117,12 @@ def _latest(rows: Sequence[Row]) -> list[Row]:
     return list(latest.values())
 
 
-def _as_kept(router: Router, rows: Iterable[Row]) -> Iterator[Row]:
+def _as_kept(engine: Engine, rows: Iterable[Row]) -> Iterator[Row]:
     """The folder holds only what the model may see."""
     for number, row in enumerate(rows, 1):
         turns = Conversation.read("", row.history).history
-        said = router.scorer._gateway.all_redacted(turn.text for turn in turns)
-        if (text := as_scored(router, row)) is None or said is None:
+        said = engine.gateway.all_redacted(turn.text for turn in turns)
+        if (text := as_scored(engine, row)) is None or said is None:
             raise InputError(f"The redactor failed on row {number}, so nothing was written.")
         history = ({"role": t.role, "content": s} for t, s in zip(turns, said, strict=True))
         yield row._replace(text=text, history=tuple(history))
@@ -130,19 +130,19 @@ def _as_kept(router: Router, rows: Iterable[Row]) -> Iterator[Row]:
 
 def _lesson(row: Row, seen: RowSignals) -> Lesson:
     teaches = ["depth", "ambiguity"] if seen.by_the_model else []
-    if Conversation.read(row.text, row.history).has_referent:
+    if seen.is_settled:
         teaches = teaches[:1]  # its label owes its clarity to the history
     return Lesson.model_validate({**row._asdict(), "teaches": teaches})
 
 
 def _worth_labelling(
-    model: Model, router: Router, labelled: Sequence[Row], unlabelled: Sequence[Row]
+    model: Model, engine: Engine, labelled: Sequence[Row], unlabelled: Sequence[Row]
 ) -> list[str]:
     """Of the messages whose two likeliest routes are closest, those least like one another."""
     taken = {row.text.casefold() for row in labelled}
     fresh = {row.text.casefold(): row for row in unlabelled if not row.history}
     rows = [row for key, row in fresh.items() if key not in taken]
-    seen = observe(router, rows)
+    seen = observe(engine, rows)
     texts = [row.text for row, each in zip(rows, seen, strict=True) if each.by_the_model]
     if not texts:
         return []

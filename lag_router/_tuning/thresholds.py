@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lag_router._config import Config
+from lag_router._config.ladder import climb_all
 from lag_router._errors import needs_extra
 from lag_router._scoring.head import Array
 from lag_router._traffic.rows import Row
-from lag_router._tuning.metrics import CLARIFY, DECOMPOSE, DIRECT, RETRIEVE, mistake_costs, numbered
+from lag_router._tuning.metrics import DECOMPOSE, RETRIEVE, mistake_costs, numbered
 from lag_router._tuning.trials import RowSignals
 from lag_router._types import ROUTES, Signals
 
@@ -34,6 +35,7 @@ class Sample(NamedTuple):
     """One entry a row."""
 
     raw: Array
+    added_scope: Array
     wanted: Array
     fixed: Array  # its route where no threshold decides it, else -1
     by_the_model: Array
@@ -42,6 +44,7 @@ class Sample(NamedTuple):
     def of(cls, rows: Sequence[Row], seen: Sequence[RowSignals]) -> "Sample":
         return cls(
             np.array([each.raw for each in seen]),
+            np.array([each.added_scope for each in seen]),
             numbered([row.route for row in rows]),
             numbered([None if each.scored else each.route for each in seen]),
             np.array([each.by_the_model for each in seen]),
@@ -51,18 +54,17 @@ class Sample(NamedTuple):
         return Sample(*(column[list(positions)] for column in self))
 
     def loads(self, config: Config) -> Array:
-        return np.array([config._weigh(Signals(*raw)).total for raw in self.raw.tolist()])
+        weighed = [config._weigh(Signals(*raw)) for raw in self.raw.tolist()]
+        scopes = np.array([each.scope for each in weighed])
+        added = np.maximum(self.added_scope, -scopes)  # no signal goes below zero
+        return np.asarray(np.add([each.total for each in weighed], added))
 
     def routes(self, loads: Array, limits: Mapping[str, float], disabled: Sequence[str]) -> Array:
-        """The policy's last lines, for all rows at once. The real one judges the result."""
+        """The ladder, for all rows at once. The real one judges the result."""
         _, depth, ambiguity = self.raw.T
-        lines = [
-            self.fixed >= 0,
-            self.by_the_model & (ambiguity >= limits["clarify"]),
-            self.by_the_model & (depth < limits["direct"]),
-            loads > limits["decompose"],
-        ]
-        chosen = np.select(lines, [self.fixed, CLARIFY, DIRECT, DECOMPOSE], RETRIEVE)
+        values = {"depth": depth, "ambiguity": ambiguity, "load": loads}
+        climbed = climb_all(values, limits, is_guess=~self.by_the_model)
+        chosen = np.where(self.fixed >= 0, self.fixed, climbed)
         for route in disabled:
             chosen[chosen == ROUTES.index(route)] = RETRIEVE
         return chosen
@@ -114,11 +116,7 @@ def _weights(sample: Sample, sigma: Mapping[str, Any], start: Config) -> dict[st
 
 def _limits(sample: Sample, weighed: Config, aim: Aim) -> dict[str, float]:
     routing, loads = aim.start.routing, sample.loads(weighed)
-    limits = {
-        "clarify": routing.clarify_at,
-        "direct": routing.direct_below,
-        "decompose": aim.start.schedule(0),
-    }
+    limits = aim.start._limits()
 
     def routes(**changed: float) -> Array:
         return sample.routes(loads, limits | changed, routing.disabled)

@@ -5,63 +5,58 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from lag_router._config.fitted import FittedManifest
+from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.router import Router, engine_of, router_or_default, with_engine
+from lag_router._routing.engine import Engine, Routed
+from lag_router._routing.policy import additions, steered
+from lag_router._routing.router import Router, engine_of
 from lag_router._scoring.fitted import taught_lessons
 from lag_router._traffic.rows import Row
-from lag_router._types import Decision, Route, Signals
+from lag_router._types import Route, Signals, is_guess
 
 T = TypeVar("T")
 
 _BATCH = 500
 _FOLDS = 5
-_RANGE = 1024  # beyond any raw signal, and exact in binary
-_NOT_ITS_OWN = frozenset({"unknown_language", "scorer_failed", "clarified", "accepted_offer"})
 
 
 class RowSignals(NamedTuple):
     """What the thresholds had to work on for one row."""
 
     raw: Signals
+    added_scope: float  # by rules, to the load
     route: Route
     scored: bool  # False for small talk, a rule and the like, which no threshold moves
-    by_the_model: bool  # and it was neither guessed at, nor read together with an earlier turn
-
-    @classmethod
-    def of(cls, decision: Decision) -> "RowSignals":
-        load = decision.complexity
-        raw, scored = Signals(load.scope, load.depth, load.ambiguity), load.total > 0
-        return cls(raw, decision.route, scored, scored and _NOT_ITS_OWN.isdisjoint(decision.flags))
+    by_the_model: bool
+    is_settled: bool
 
 
-def offline(router: Router | None) -> Router:
+def offline(router: Router | None) -> Engine:
     """Our own choices, even where the rollout is off or in shadow, and nothing recorded."""
-    router = router_or_default(router)
-    unshadowed = with_engine(router, replace(engine_of(router), shadow=None))
-    return with_engine(unshadowed, engine_of(unshadowed).with_settings(rollout={"state": "on"}))
+    return replace(engine_of(router), shadow=None).with_settings(rollout={"state": "on"})
 
 
-def replaced_signals(router: Router) -> frozenset[str]:
-    """Those that some provider other than the model gives."""
-    links = (link for links in router.scorer._chains._rounds for link in links)
-    return frozenset(link.signal for link in links if link.provider)
+def is_by_the_model(analysis: Analysis) -> bool:
+    """It was scored, and neither guessed at nor read together with an earlier turn."""
+    is_read = analysis.raw is not None and not is_guess(analysis.flags)
+    return is_read and analysis.relation in (None, "follow_up")
 
 
-def as_scored(router: Router, row: Row) -> str | None:
+def as_scored(engine: Engine, row: Row) -> str | None:
     """The message as the model reads it: clipped, without a leading /mode, and redacted."""
-    return router.scorer._gateway.redacted(Conversation.read(row.text).text)
+    return engine.gateway.redacted(Conversation.read(row.text).text)
 
 
-def already_taught(router: Router) -> Callable[[Row], bool]:
-    """Whether the router's head was fitted on a row, which then says nothing about new ones."""
-    folder = router.config.model.folder
+def already_taught(engine: Engine) -> Callable[[Row], bool]:
+    """Whether the engine's head was fitted on a row, which then says nothing about new ones."""
+    folder = engine.config.model.folder
     if (manifest := FittedManifest.find(folder)) is None:
         return lambda _: False
     texts = {lesson.text for lesson in taught_lessons(folder, manifest)}
-    return lambda row: bool(row.route) and as_scored(router, row) in texts
+    return lambda row: bool(row.route) and as_scored(engine, row) in texts
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
@@ -70,28 +65,26 @@ def batches(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
-def routed(router: Router, rows: Iterable[Row]) -> Iterator[tuple[Row, Decision]]:
+def routed(engine: Engine, rows: Iterable[Row]) -> Iterator[tuple[Row, Routed]]:
     for batch in batches(rows):
-        decisions = router.route_batch([row.text for row in batch], [row.history for row in batch])
-        yield from zip(batch, decisions, strict=True)
+        conversations = [Conversation.read(row.text, row.history) for row in batch]
+        yield from zip(batch, engine.decide(conversations, None), strict=True)
 
 
-def routes(router: Router, rows: Iterable[Row]) -> list[Route]:
-    return [decision.route for _, decision in routed(router, rows)]
+def routes(engine: Engine, rows: Iterable[Row]) -> list[Route]:
+    return [decision.route for _, (decision, _) in routed(engine, rows)]
 
 
-def observe(router: Router, rows: Iterable[Row]) -> list[RowSignals]:
-    """Under a σ and weights that cancel out, a decision shows its raw signals, history and all."""
-    sigma = {"type": "MinMax", "p01": 0, "p99": _RANGE}
-    weights: dict[str, Any] = dict.fromkeys(Signals._fields, _RANGE)
-    alone = with_engine(router, replace(engine_of(router), arbiter=None))
-    probe = with_engine(
-        alone,
-        engine_of(alone).with_settings(
-            sigma=dict.fromkeys(Signals._fields, sigma), weights=weights
-        ),
-    )
-    return [RowSignals.of(decision) for _, decision in routed(probe, rows)]
+def observe(engine: Engine, rows: Iterable[Row]) -> list[RowSignals]:
+    seen = []
+    for _, (decision, analysis) in routed(replace(engine, arbiter=None), rows):
+        config = engine.config_for(decision.mode)
+        scored = analysis.raw is not None and "redaction_failed" not in analysis.flags
+        raw = steered(analysis, config)[0] if scored else Signals(0.0, 0.0, 0.0)
+        added = additions(analysis, config).scope if scored else 0.0
+        by_the_model, is_settled = is_by_the_model(analysis), analysis.is_settled
+        seen.append(RowSignals(raw, added, decision.route, scored, by_the_model, is_settled))
+    return seen
 
 
 def sample(rows: Iterable[Row], limit: int) -> tuple[list[Row], list[Row]]:

@@ -1,11 +1,10 @@
 // lag_router/_routing/policy.py, for one message with no history and the shipped settings.
 
 import { score } from "./scorer.js";
-import { limits, settings } from "./shared.js";
+import { ladder, limits, otherwise, settings } from "./shared.js";
 import { clip, isBlank, isSmallTalk } from "./wording.js";
 
-const { tau, clarifyAt, directBelow } = settings;
-const short = (number) => number.toFixed(2);
+const TESTS = { ">=": (a, b) => a >= b, "<": (a, b) => a < b, ">": (a, b) => a > b };
 
 /** The first line that applies decides. There is no trace where the model was skipped. */
 export async function decide(message) {
@@ -16,24 +15,17 @@ export async function decide(message) {
   }
 
   const trace = await score(text);
-  const { depth, ambiguity } = trace.raw;
-  const load = trace.complexity.total;
-  const to = (route, reason, decidedBy) => ({ route, reason, decidedBy, trace });
+  const values = { ...trace.raw, load: trace.complexity.total, tau: settings.tau };
+  const isGuess = trace.flags.includes("unknown_language"); // which is always searched for
+  const rung = ladder
+    .filter(({ route }) => !isGuess || route === "decompose")
+    .find(({ reads, test, limit }) => TESTS[test](values[reads], limit));
+  const { route, reads, reason } = rung ?? { route: "retrieve", reads: "load", reason: otherwise };
 
-  if (trace.flags.includes("unknown_language")) {
-    const cause = "The model doesn't know this language";
-    return load > tau
-      ? to("decompose", `${cause}, and the wording suggests several look-ups.`, "total")
-      : to("retrieve", `${cause}, so one look-up is the safe choice.`, "total");
-  }
-  if (ambiguity >= clarifyAt) {
-    const reason = `It is too unclear to search for (ambiguity ${short(ambiguity)}).`;
-    return to("clarify", reason, "ambiguity");
-  }
-  if (depth < directBelow) {
-    return to("direct", `It needs no look-up (depth ${short(depth)}).`, "depth");
-  }
-  return load > tau
-    ? to("decompose", `It needs several look-ups (load ${short(load)} > τ ${short(tau)}).`, "total")
-    : to("retrieve", `One look-up should meet it (load ${short(load)} ≤ τ ${short(tau)}).`, "total");
+  const guessed = rung
+    ? "The model doesn't know this language, and the wording suggests several look-ups."
+    : "The model doesn't know this language, so one look-up is the safe choice.";
+  const filled = reason.replace(/\{(\w+)\}/g, (_, name) => values[name].toFixed(2));
+  const decidedBy = reads === "load" ? "total" : reads;
+  return { route, reason: isGuess ? guessed : filled, decidedBy, trace };
 }

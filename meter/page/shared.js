@@ -11,6 +11,6 @@ export const mapValues = (object, change) =>
 
 const shared = await (await download("shared.json")).json();
 
-export const { settings, limits, gap, lookUps, chances } = shared;
+export const { settings, ladder, otherwise, limits, gap, lookUps, chances } = shared;
 export const patterns = mapValues(shared.patterns, (source) => new RegExp(source, "gv"));
 export const words = mapValues(shared.words, (list) => new Set(list));

@@ -13,7 +13,7 @@ from applications import agent, assistant, insisting
 from for_langchain import Chat
 from lag_router import Config, Decision, Router, tuning
 from places import DATA
-from scripted import CLARIFY, FINAL, Script, always_new
+from scripted import CLARIFY, FINAL, Script, always_new, turns
 
 STORED = DATA / "stored"
 
@@ -37,6 +37,15 @@ def test_a_fitted_folder_keeps_its_rows_and_what_they_taught():
     assert len(list(tuning.read(STORED / "fitted"))) == 30
     assert router.route("What is the price of the Atlas-7 nozzle?").route == "decompose"
     assert router.route("How do I clean the Atlas-7 nozzle?").route == "retrieve"
+
+
+def test_a_fitted_folder_keeps_a_house_rule_that_rows_with_history_taught():
+    folder = STORED / "fitted_with_history"
+    rows, router = list(tuning.read(folder)), Router(Config.load(folder))
+    assert (len(rows), sum(bool(row.history) for row in rows)) == (33, 17)
+    asked = ["What is the price of the Atlas-7 nozzle?", "How do I clean the Atlas-7 nozzle?"]
+    for history in (None, turns("How heavy is the Atlas-7?", "The Atlas-7 weighs 31 kg.")):
+        assert [router.route(text, history).route for text in asked] == ["decompose", "retrieve"]
 
 
 def test_a_shadow_file_is_read_with_its_history():

@@ -36,7 +36,9 @@ def run(request):
 
 def test_a_turn_is_scored_once(run, monkeypatch):
     calls, predict = [], Model.predict
-    monkeypatch.setattr(Model, "predict", lambda m, texts: calls.append(texts) or predict(m, texts))
+    monkeypatch.setattr(
+        Model, "predict", lambda m, read: calls.append([e.text for e in read]) or predict(m, read)
+    )
     state = run(agent(insisting(waves=3), always_new()), DECOMPOSE)
     assert (calls, state["lag_decision"]["route"]) == ([[DECOMPOSE]], "decompose")
 

@@ -105,7 +105,9 @@ def test_a_branch_reads_the_decision_and_a_missing_one_falls_to_retrieve():
 
 async def test_a_batch_is_scored_in_one_model_call(monkeypatch):
     calls, predict = [], Model.predict
-    monkeypatch.setattr(Model, "predict", lambda m, texts: calls.append(texts) or predict(m, texts))
+    monkeypatch.setattr(
+        Model, "predict", lambda m, read: calls.append([e.text for e in read]) or predict(m, read)
+    )
     inputs = [*MESSAGES.values(), None]
     synced = named().batch(inputs, return_exceptions=True)
     awaited = await named().abatch(inputs, return_exceptions=True)

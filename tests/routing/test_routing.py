@@ -173,7 +173,7 @@ def test_at_direct_below_zero_only_small_talk_is_direct():
 
 def test_heuristics_stand_in_for_a_failing_model(router, monkeypatch, caplog):
     def fail(_, texts):
-        raise RuntimeError(texts[0])
+        raise RuntimeError(texts[0].text)
 
     monkeypatch.setattr(Model, "predict", fail)
     with caplog.at_level(logging.INFO):

@@ -1,0 +1,157 @@
+"""Analysis for a model that reads no history: rules work out what the earlier turns add."""
+
+from collections.abc import Callable, Generator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from lag_router._config import Config
+from lag_router._english import assistant_turn, small_talk
+from lag_router._english.cues import seems_to_continue
+from lag_router._routing.analysis import Analysis, ToAnalyse
+from lag_router._routing.conversation import Conversation, Turn
+from lag_router._scoring.scorer import Measurement
+from lag_router._types import Exchange, is_guess
+
+T = TypeVar("T")
+Score = Callable[[Sequence[Exchange]], list[Measurement]]
+# A rule yields each text that it needs scored, so that many messages can share a pass of the model.
+Rule = Generator[str, Measurement, T]
+
+_INCOMPLETE_AT = 0.1
+_EARLIER_TURNS = 4
+
+
+def analyse(messages: Sequence[ToAnalyse], score: Score) -> list[Analysis]:
+    rules = [_analysis(message) for message in messages]
+    analyses = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(rules)))
+    while replies:
+        wanted = {}
+        for at, reply in replies.items():
+            try:
+                wanted[at] = Exchange(rules[at].send(reply))
+            except StopIteration as finished:
+                analyses[at] = finished.value
+        replies = dict(zip(wanted, score([*wanted.values()]), strict=True)) if wanted else {}
+    return [analyses[at] for at in range(len(rules))]
+
+
+def is_chat(conversation: Conversation, config: Config) -> bool:
+    """Small talk, unless it is really a yes to the assistant's offer, or a no to its question."""
+    text, reply = conversation.text, conversation.last_reply
+    return _is_small_talk(conversation.message, config) and not (
+        _accepted_offer(conversation, config)
+        or (small_talk.could_be_an_answer(text) and assistant_turn.asks_back(reply))
+    )
+
+
+def _analysis(message: ToAnalyse) -> Rule[Analysis]:
+    conversation, config, extent = message
+    found = Analysis(conversation.text, conversation.text, conversation.hints)
+    if extent == "words" or not conversation.text:
+        return found
+    has_topic = _has_topic(conversation, config)
+    if conversation.history:
+        found = yield from _related(found, conversation, has_topic, config)
+    if found.leans_on_history:
+        found = found._replace(earlier=_latest_turns(conversation))
+    if extent == "query":
+        return found
+
+    measured = yield found.query
+    raw, has_document = measured.raw, conversation.has_document
+    # "Summarise the deck" can't be answered without the deck.
+    needs_document = found.hints.shows_a_document and raw.ambiguity >= config.routing.clarify_at
+    return found._replace(
+        raw=raw._replace(ambiguity=0.0) if has_topic or has_document else raw,
+        flags=measured.flags,
+        is_settled=has_topic or has_document or found.relation == "clarified",
+        must_search=found.must_search or needs_document,
+        points_at_a_document=has_document and _is_incomplete(found.query, measured),
+    )
+
+
+def _related(
+    alone: Analysis, conversation: Conversation, has_topic: bool, config: Config
+) -> Rule[Analysis]:
+    text, previous, last_reply = conversation.text, conversation.previous, conversation.last_reply
+    offer = _accepted_offer(conversation, config)
+    if previous and (yield from _was_clarified(previous, last_reply, config)):
+        reply = offer or assistant_turn.picked_option(text, last_reply) or text
+        return alone._replace(
+            query=f"{previous.text}\n{reply}".strip(),
+            relation="clarified",
+            leans_on_history=_has_topic(previous, config),
+            must_search=(yield reply).raw.depth >= config.routing.direct_below,
+        )
+    if offer:
+        return alone._replace(
+            query=offer, relation="accepted_offer", leans_on_history=True, must_search=True
+        )
+    if has_topic and _is_incomplete(text, (yield text)):
+        return alone._replace(relation="follow_up", leans_on_history=True)
+    return alone
+
+
+def _was_clarified(previous: Conversation, reply: str, config: Config) -> Rule[bool]:
+    """No marker is needed, so this works when the application wrote the question."""
+    limits = config.routing
+    if _is_small_talk(previous.message, config) or not assistant_turn.may_want_more(reply):
+        return False
+    if not previous.text:
+        return True
+    if assistant_turn.asks_back(reply):
+        # After a writing task, a lone question is likely to be the piece of writing itself.
+        raw, _ = yield previous.text
+        return raw.depth >= limits.direct_below or raw.ambiguity >= limits.clarify_at
+    if previous.has_document or _has_topic(previous, config) or "clarify" in limits.disabled:
+        return False
+    raw, flags = yield previous.text
+    return raw.ambiguity >= limits.clarify_at and not is_guess(flags)
+
+
+def _is_incomplete(text: str, measured: Measurement) -> bool:
+    """A needless rewrite costs one short call, and a missed one the answer, so the bar is low."""
+    raw, flags = measured
+    return is_guess(flags) or raw.ambiguity >= _INCOMPLETE_AT or seems_to_continue(text)
+
+
+def _accepted_offer(conversation: Conversation, config: Config) -> str | None:
+    """The assistant's question or offer, if all that the message says is yes to it."""
+    message = conversation.message
+    accepts = _is_small_talk(message, config) and small_talk.says_yes(message.text)
+    return assistant_turn.offer_in(conversation.last_reply) if accepts else None
+
+
+def _is_small_talk(turn: Turn, config: Config) -> bool:
+    return turn.is_only_a_command or small_talk.is_small_talk(
+        turn.text, config.small_talk.expressions
+    )
+
+
+def _has_topic(conversation: Conversation, config: Config) -> bool:
+    """Whether an earlier turn can settle what the message leaves open."""
+    turns, more = conversation.history, config.small_talk.expressions
+    for at, turn in reversed([*enumerate(turns)]):
+        confirms_a_mode = turn.role == "assistant" and at and turns[at - 1].is_only_a_command
+        is_manners = more and not turn.attachments and small_talk.is_small_talk(turn.text, more)
+        if not (confirms_a_mode or is_manners) and _is_substantial(turn):
+            return True
+    return False
+
+
+def _latest_turns(conversation: Conversation) -> tuple[str, ...]:
+    spoken = (turn for turn in reversed(conversation.history) if turn.role in ("user", "assistant"))
+    latest = islice(filter(_is_substantial, spoken), _EARLIER_TURNS)
+    return tuple(turn.text for turn in latest)[::-1]
+
+
+def _is_substantial(turn: Turn) -> bool:
+    """Whether a later "it" could refer to something here."""
+    if turn.role == "system" or turn.is_only_a_command:
+        return False
+    if turn.attachments:
+        return True
+    if turn.role == "assistant":
+        return bool(small_talk.substance(turn.text))
+    return bool(turn.text) and not small_talk.is_small_talk(turn.text)
