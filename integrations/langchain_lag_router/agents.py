@@ -135,17 +135,17 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         messages = list(latest)[::-1]
         results = {m.tool_call_id: m for m in messages if isinstance(m, ToolMessage)}
         replies = [message for message in messages if isinstance(message, AIMessage)]
-        waves = [[_tool_call(call, results) for call in reply.tool_calls] for reply in replies]
+        waves = [[self._made(call, results) for call in reply.tool_calls] for reply in replies]
         unseen = replies[0].response_metadata.get(_BEFORE, {}) if replies else {}
         router = router_in(config, self._router)
         return AgentTurn(router, self._rules, decision, hints_in(config), waves, unseen)
 
-
-def _tool_call(call: Mapping[str, Any], results: Mapping[str, ToolMessage]) -> ToolCall:
-    made = ToolCall(call["id"] or "", call["name"])
-    if (result := results.get(made.id)) is None:
-        return made
-    return made._replace(passages=_passages(result), refused=_REFUSED in result.response_metadata)
+    def _made(self, call: Mapping[str, Any], results: Mapping[str, ToolMessage]) -> ToolCall:
+        made = ToolCall(call["id"] or "", call["name"])
+        if (result := results.get(made.id)) is None:
+            return made
+        passages = _passages(result) if self._rules.is_search(made.tool) else ()
+        return made._replace(passages=passages, refused=_REFUSED in result.response_metadata)
 
 
 def _passages(result: ToolMessage) -> list[str]:

@@ -16,7 +16,7 @@ from lag_router._kit import GivenHints, History, outcome_fields
 from llama_index_lag_router._engine import aup_to_tokens, up_to_tokens
 from llama_index_lag_router._inputs import history_in
 from llama_index_lag_router._services import Models, Parts, nodes_in
-from llama_index_lag_router._sources import Retrievers
+from llama_index_lag_router._tools import Retrievers
 
 Messages = list[ChatMessage] | None
 

@@ -24,7 +24,7 @@ from lag_router import Answer
 from lag_router._kit import Event, InputError, Route, check_force, openings_with, outcome_fields
 from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._services import Models, Parts, nodes_in
-from llama_index_lag_router._sources import Retrievers
+from llama_index_lag_router._tools import Retrievers
 
 _TOOL_DESCRIPTIONS: dict[Route, str] = {
     "direct": "Replies to a message that needs no look-up.",

@@ -9,7 +9,7 @@ from lag_router import Answer, Router
 from lag_router._kit import InputError, Route, steps_behind, without
 from llama_index_lag_router._inputs import hints_in, message_in
 from llama_index_lag_router._services import Models, Parts, nodes_in
-from llama_index_lag_router._sources import Retrievers
+from llama_index_lag_router._tools import Retrievers
 
 
 class LagRetriever(BaseRetriever):

@@ -24,8 +24,7 @@ from lag_router._kit import (
     router_or_default,
 )
 from llama_index_lag_router._inputs import hints_in, message_in
-from llama_index_lag_router._sources import source_for, source_names
-from llama_index_lag_router._tools import Tools, as_tools, assign
+from llama_index_lag_router._tools import Tools, as_tools, assign, source_for, source_names
 
 _MAX_TOOL_SETS = 32  # whose vectors are kept
 

@@ -23,7 +23,7 @@ from lag_router._kit import (
     router_or_default,
     with_system_prompt,
 )
-from llama_index_lag_router._sources import as_retrievers, is_async_retriever
+from llama_index_lag_router._tools import as_retrievers, is_async_retriever
 
 Models = LLM | Mapping[str, LLM]  # one, or one for each tier
 

@@ -1,13 +1,25 @@
-"""Which of a router's tools serve which route."""
+"""LlamaIndex's tools: which route each serves, what it holds, and how to search it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
-from llama_index.core.tools import BaseTool, ToolMetadata
+from llama_index.core.base.base_query_engine import BaseQueryEngine
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
+from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
+from llama_index.core.tools import BaseTool, QueryEngineTool, RetrieverTool, ToolMetadata
 
-from lag_router._kit import ROLES, InputError
+from lag_router import Router, Source
+from lag_router._kit import ROLES, InputError, Key, engine_of, off_loop
 
 Tool = str | int | BaseTool | ToolMetadata
 Tools = Tool | Sequence[Tool] | None
+Searchable = BaseRetriever | BaseQueryEngine
+Retrievers = BaseRetriever | Mapping[Any, Searchable] | Sequence[QueryEngineTool | RetrieverTool]
+
+_NOTHING_FOUND = ("", "None", "Empty Response")
 
 
 def as_tools(route: str, given: Tools) -> list[str | int | ToolMetadata]:
@@ -63,3 +75,86 @@ def _position(route: str, target: str | int | ToolMetadata, tools: Sequence[Tool
 
 def _listed(tools: Sequence[ToolMetadata]) -> str:
     return ", ".join(f"{at}: {tool.name!r}" for at, tool in enumerate(tools)) or "none"
+
+
+def source_names(tools: Sequence[ToolMetadata]) -> list[str]:
+    """Tools made with defaults all have one name, so those get their position too."""
+    counts = Counter(tool.name for tool in tools)
+    return [
+        tool.name if tool.name and counts[tool.name] == 1 else f"{tool.name or 'tool'}_{position}"
+        for position, tool in enumerate(tools)
+    ]
+
+
+def source_for(name: str, tool: ToolMetadata, router: Router) -> Source:
+    """The router's source of that name comes first, since it may have examples."""
+    return engine_of(router).chooser.get(name) or Source(name, tool.description)
+
+
+def as_retrievers(given: Any, router: Router) -> dict[Key, BaseRetriever]:
+    if isinstance(given, list | tuple) and all(
+        isinstance(tool, QueryEngineTool | RetrieverTool) for tool in given
+    ):
+        names = source_names([tool.metadata for tool in given])
+        given = {
+            source_for(name, tool.metadata, router): (
+                tool.query_engine if isinstance(tool, QueryEngineTool) else _ToolRetriever(tool)
+            )
+            for name, tool in zip(names, given, strict=True)
+        }
+    if not (isinstance(given, Mapping) and all(isinstance(s, Searchable) for s in given.values())):
+        raise InputError(
+            "retriever= takes a LlamaIndex retriever, such as index.as_retriever(), a list of "
+            "QueryEngineTools or RetrieverTools, or a dict from each Source to its retriever."
+        )
+    return {k: s if isinstance(s, BaseRetriever) else _EngineRetriever(s) for k, s in given.items()}
+
+
+def is_async_retriever(retriever: BaseRetriever) -> bool:
+    """The inherited async methods only call the sync ones, which would block the event loop."""
+    return type(retriever)._aretrieve is not BaseRetriever._aretrieve
+
+
+class _ToolRetriever(BaseRetriever):
+    """A RetrieverTool's nodes. Calling the tool itself would join them into one text."""
+
+    def __init__(self, tool: RetrieverTool) -> None:
+        super().__init__()
+        self._tool = tool
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        nodes = self._tool.retriever.retrieve(query_bundle)
+        return self._tool._apply_node_postprocessors(nodes, query_bundle)
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        if not is_async_retriever(self._tool.retriever):
+            return await off_loop(partial(self._retrieve, query_bundle))
+        nodes = await self._tool.retriever.aretrieve(query_bundle)
+        for postprocessor in self._tool._node_postprocessors:
+            nodes = await postprocessor.apostprocess_nodes(nodes, query_bundle)
+        return nodes
+
+
+class _EngineRetriever(BaseRetriever):
+    """A query engine's answer, which may be all that SQL gives, and then the nodes behind it."""
+
+    def __init__(self, engine: BaseQueryEngine) -> None:
+        super().__init__()
+        self._engine = engine
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        return _nodes(self._engine.query(query_bundle))
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        response = await self._engine.aquery(query_bundle)
+        if isinstance(response, AsyncStreamingResponse):
+            response = await response.get_response()
+        return _nodes(response)
+
+
+def _nodes(response: Any) -> list[NodeWithScore]:
+    if isinstance(response, StreamingResponse):
+        response = response.get_response()
+    text = str(response).strip()
+    said = [] if text in _NOTHING_FOUND else [NodeWithScore(node=TextNode(text=text))]
+    return [*said, *response.source_nodes]

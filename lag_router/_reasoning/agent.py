@@ -105,12 +105,18 @@ class AgentTurn:
             suits_route = not (is_search and needs_no_search)
         if not (suits_route and self.permits(tool)):
             return Refusal("route", _REFUSALS["route"])
-        halt = self._halt(call_id) if is_search else None
+        if not is_search:
+            return None
+        halt = self._next_halt if call_id is None else self._halt(call_id)
         return Refusal(halt, _REFUSALS[halt]) if halt else None
 
     @property
     def _config(self) -> Config:
         return engine_of(self.router).config_for(self.decision.mode)
+
+    @cached_property
+    def _next_halt(self) -> str | None:
+        return self._halt(None)
 
     def _halt(self, call_id: str | None) -> str | None:
         limits = self._config.halting
