@@ -1,4 +1,4 @@
-"""Cutting text of any size to a budget, in time that doesn't grow with it."""
+"""Text of any size, cut to a budget or checked for its script, in time that doesn't grow."""
 
 import re
 
@@ -9,6 +9,10 @@ _VISIBLE = re.compile(r"\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRIDE = 4096
 _MAX_REPLY_CHARACTERS = 20_000
+_LETTER = re.compile(r"[^\W\d_]")
+_LATIN = re.compile("[A-Za-zÀ-ÖØ-öø-\u024f\u1e00-\u1eff]")
+# Well under half, because one CJK character says as much as several Latin letters.
+_OTHER_SCRIPT_SHARE = 0.3
 
 
 def clip(text: str, limit: int) -> str:
@@ -38,3 +42,12 @@ def without_thinking(reply: str) -> str:
     """Some servers drop the opening tag, and a reply that was cut off lacks the closing one."""
     said = reply.rpartition("</think>")[2].partition("<think>")[0]
     return said[:_MAX_REPLY_CHARACTERS].strip()
+
+
+def in_another_script(message: str) -> bool:
+    """The model's own head spots only the other languages that use the Latin script."""
+    text = clip(message, SCORED_CHARACTERS)
+    if text.isascii():
+        return False
+    letters = len(_LETTER.findall(text))
+    return letters - len(_LATIN.findall(text)) > _OTHER_SCRIPT_SHARE * letters

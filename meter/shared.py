@@ -7,7 +7,7 @@ from lag_router import Config, _text
 from lag_router._config.ladder import LADDER, OTHERWISE
 from lag_router._english import cues, small_talk
 from lag_router._routing import conversation
-from lag_router._scoring import language, tokens
+from lag_router._scoring import tokens
 
 # JavaScript's own \w, \d and \b know only ASCII, and its \s differs at the edges.
 _WORD, _SPACE = r"[\p{L}\p{N}_]", r"[\p{White_Space}\x1c-\x1f]"
@@ -39,8 +39,8 @@ def shared() -> dict[str, Any]:
         "invisible": conversation._INVISIBLE,
         "plainWord": re.compile(r"\w+|[👍🙏👋]"),
         "smallTalk": small_talk._PHRASE,
-        "letter": language._LETTER,
-        "latin": language._LATIN,
+        "letter": _text._LETTER,
+        "latin": _text._LATIN,
         "cueToken": cues._TOKEN,
     }
     return {
@@ -59,7 +59,7 @@ def shared() -> dict[str, Any]:
             "scored": _text.SCORED_CHARACTERS,
             "headTokens": tokens.HEAD_TOKENS,
             "tailTokens": tokens.TAIL_TOKENS,
-            "otherScriptShare": language._OTHER_SCRIPT_SHARE,
+            "otherScriptShare": _text._OTHER_SCRIPT_SHARE,
             "depth": cues._MAX_DEPTH,
         },
         "gap": _text.GAP,

@@ -9,8 +9,7 @@ from typing import Annotated
 import typer
 
 from lag_router._cli.options import AsJson, ConfigFile, configured_router
-from lag_router._cli.show import show_route
-from lag_router._cli.terminal import console, one_line, printable
+from lag_router._cli.terminal import console, one_line, printable, show_route
 from lag_router._errors import LagRouterError
 from lag_router._reasoning.answer import Answer, Event
 from lag_router._reasoning.pipeline import Pipeline

@@ -1,5 +1,9 @@
 """The options that several commands share, and the router that --config makes."""
 
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +11,8 @@ from typing import Annotated
 import typer
 
 from lag_router._config import Config
+from lag_router._config.layers import config_file
+from lag_router._errors import InputError
 from lag_router._routing.router import Router, engine_of, with_engine
 
 Sources = Annotated[
@@ -33,3 +39,15 @@ def configured_router(file: Path | None) -> Router:
     router = Router(config.model_copy(update={"rollout": rollout}))
     # Its config still says shadow, or a file that is written from it would go live.
     return with_engine(router, replace(engine_of(router), config=config))
+
+
+def refuse_to_overwrite(
+    output: Path | None, sources: Iterable[str], config: Path | None = None
+) -> None:
+    if not (output and os.path.isfile(output)):
+        return
+    for source in [*sources, *([str(config_file(config))] if config else [])]:
+        with suppress(OSError):  # the reader will say so
+            status = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)
+            if os.path.samestat(status, output.stat()):
+                raise InputError(f"{output} is the input too. Write to another path.")

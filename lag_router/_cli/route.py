@@ -1,20 +1,43 @@
-"""`lag-router route`."""
+"""`lag-router route`: one message, each line of the input, or every row of a file."""
 
+import csv
 import io
 import json
+import os
 import sys
+import warnings
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any, TextIO, cast
 
 import typer
 
-from lag_router._cli.files import refuse_to_overwrite
-from lag_router._cli.options import ConfigFile, TextColumn, configured_router
-from lag_router._cli.route_file import route_file, trace_of
-from lag_router._cli.show import show_route, show_signals, show_trace
-from lag_router._cli.terminal import console, one_line
+from lag_router._cli.options import ConfigFile, TextColumn, configured_router, refuse_to_overwrite
+from lag_router._cli.terminal import (
+    complain,
+    console,
+    counted,
+    one_line,
+    printable,
+    progress,
+    show_route,
+    show_signals,
+    show_trace,
+)
 from lag_router._errors import InputError
+from lag_router._routing.conversation import Conversation
+from lag_router._routing.router import Router, engine_of
+from lag_router._scoring.scorer import Trace
+from lag_router._traffic.reader import read
+from lag_router._traffic.rows import Row
+from lag_router._tuning.saving import staged
+from lag_router._tuning.trials import routed
+from lag_router._types import ROUTES, Decision
+
+# A spreadsheet runs a cell that begins with one of these, or with their full-width forms.
+_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def route(
@@ -79,3 +102,87 @@ def _lines() -> Iterator[str]:
                 f"Line {number} of the input is not UTF-8. Save it as UTF-8."
             ) from None
         yield line.removesuffix("\n")
+
+
+def route_file(
+    router: Router,
+    source: str,
+    text_column: str | None,
+    output: Path | None,
+    as_json: bool,
+    trace: bool,
+) -> None:
+    def rows() -> Iterator[Row]:
+        return read(source, text_column=text_column, labels=False)
+
+    if output and os.path.isdir(output):
+        raise InputError(f"{output} is a folder. Give -o a file's path, such as routed.csv.")
+    suffix = output.suffix.lower() if output else ""
+    if suffix in (".xlsx", ".xls", ".tsv"):
+        raise InputError(f"-o writes CSV or JSON Lines, not {suffix}. End it in .csv or .jsonl.")
+    as_json = as_json or suffix in (".json", ".jsonl", ".ndjson")
+    shares: Counter[str] = Counter()
+    with progress(bool(output) or not sys.stdout.isatty()) as bar:
+        # Reading is quick, so a bad line is reported before any time is spent on routing.
+        with warnings.catch_warnings(action="ignore"):  # the second reading gives them
+            total = sum(1 for _ in rows()) if os.path.isfile(source) else None
+        with _opened(output, as_json) as out:
+            table = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+            blank = Decision(route="retrieve", reason="").to_dict()
+            header = ["message", *_flat(blank), "history", *(["trace"] if trace else [])]
+            if not as_json:
+                table.writerow(header)
+            decided = routed(engine_of(router), rows())
+            for row, (decision, _) in counted(bar, decided, "Routing", total):
+                shares[decision.route] += 1
+                fields = {"message": row.text, **decision.to_dict()}
+                if row.history:  # without it, a follow-up's corrected label would mislead `fit`
+                    fields["history"] = list(row.history)
+                if trace:
+                    fields["trace"] = trace_of(router, row.text).to_dict()
+                if as_json:
+                    out.write(f"{json.dumps(fields, default=str)}\n")
+                else:
+                    table.writerow(map(_cell, map(_flat(fields).get, header)))
+    count = shares.total()
+    each = (f"{route} {shares[route] / max(count, 1):.1%}" for route in ROUTES)
+    complain(f"{count:,} {'message' if count == 1 else 'messages'}: {', '.join(each)}")
+
+
+def trace_of(router: Router, message: str) -> Trace:
+    """Of the message as it is scored, without a leading /mode."""
+    return router.scorer.trace(Conversation.read(message).text)
+
+
+@contextmanager
+def _opened(output: Path | None, as_json: bool) -> Iterator[TextIO]:
+    if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    encoding = "utf-8" if as_json else "utf-8-sig"  # without the mark, Excel assumes its code page
+    with staged(output) as draft, draft.open("w", encoding=encoding, errors="replace") as file:
+        yield file
+
+
+def _flat(fields: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        flat |= value if name == "complexity" else {name: value}
+    return flat
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return round(value, 4)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = " ".join(value)
+    if isinstance(value, list | dict):
+        # Where a spreadsheet splits at semicolons, what follows one would begin a cell.
+        return json.dumps(value, default=str).replace(";", "\\u003b")
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text

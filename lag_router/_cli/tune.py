@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lag_router._cli.files import counted, progress, refuse_to_overwrite
 from lag_router._cli.options import (
     AsJson,
     ConfigFile,
@@ -19,9 +18,9 @@ from lag_router._cli.options import (
     Sources,
     TextColumn,
     configured_router,
+    refuse_to_overwrite,
 )
-from lag_router._cli.show import show_table
-from lag_router._cli.terminal import complain, console
+from lag_router._cli.terminal import complain, console, counted, progress, show_table
 from lag_router._config import layers
 from lag_router._errors import InputError
 from lag_router._routing.router import Router

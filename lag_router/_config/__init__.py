@@ -7,11 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from lag_router._config import operations, problems, sections, steering
+from lag_router._config import operations, sections, steering
+from lag_router._config.keys import describe, respelt
 from lag_router._config.ladder import LADDER
 from lag_router._config.layers import Settings, from_environment, from_file, merge
 from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
-from lag_router._config.spelling import respelt
 from lag_router._errors import ConfigError, InputError
 from lag_router._types import Complexity, Route, Signals
 
@@ -48,7 +48,7 @@ class Config(sections.Section):
         try:
             super().__init__(**merge(fitted_settings(settings.get("model")), by_signal))
         except ValidationError as error:
-            raise ConfigError(problems.describe(error, settings)) from None
+            raise ConfigError(describe(error, settings)) from None
         self._check_modes()
 
     def __hash__(self) -> int:

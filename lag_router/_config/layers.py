@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lag_router._config.spelling import respelt
+from lag_router._config.keys import respelt
 from lag_router._errors import ConfigError
 
 PREFIX = "LAG_ROUTER_"

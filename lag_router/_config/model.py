@@ -8,10 +8,9 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from lag_router._config.fitted import encoder_manifest, model_digest
 from lag_router._config.sections import Section
 from lag_router._errors import ModelError
-from lag_router._manifest import PRESETS, Manifest, shipped_manifest
+from lag_router._manifest import PRESETS, Manifest, encoder_manifest, model_digest, shipped_manifest
 from lag_router._types import Complexity, Signals
 
 

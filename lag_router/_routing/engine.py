@@ -13,12 +13,12 @@ from lag_router._routing.analysis import Analysis, Extent, ToAnalyse
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.conversation import Conversation, mode_of, search_in
 from lag_router._routing.history import analyse
-from lag_router._routing.policy import policy, shortcut, tier_of, unscored
+from lag_router._routing.policy import placed, policy, shortcut, unscored
 from lag_router._routing.shadow import Shadow
 from lag_router._scoring.gateway import Gateway
 from lag_router._scoring.model import Model
 from lag_router._scoring.scorer import Measurement, Scorer, Scores
-from lag_router._sources.choose import Choice, Chooser, Query
+from lag_router._sources.choose import Chooser, Query
 from lag_router._sources.source import Key, name_of
 from lag_router._types import SEARCHING, Decision, Exchange, Route, SearchIn, amend, fall_back
 
@@ -173,7 +173,7 @@ class Engine:
             choices = self.chooser.choose([self._query(*routed[at]) for at in group], where, config)
             for at, choice in zip(group, choices, strict=True):
                 decision, analysis = routed[at]
-                routed[at] = Routed(_placed(decision, choice, has_direct, config), analysis)
+                routed[at] = Routed(placed(decision, choice, has_direct, config), analysis)
         return routed
 
     def _query(self, decision: Decision, analysis: Analysis) -> Query:
@@ -258,22 +258,6 @@ def _outgrows_quick(routed: Routed) -> bool:
     return decision.mode == "quick" and (
         decision.route in SEARCHING or asks_for_a_tool(analysis.words)
     )
-
-
-def _placed(decision: Decision, choice: Choice, has_direct: bool, config: Config) -> Decision:
-    sources, flags = choice
-    if "redaction_failed" in flags:
-        return amend(decision, *flags, sources=sources)
-    where = f"look in {' and '.join(sources)}" if sources else "no source may be searched"
-    if "off_topic" not in flags:
-        return amend(decision, *flags, remark=f"; {where}", sources=sources)
-    action = config.sources.off_topic
-    if action == "direct" and has_direct and "rule" not in decision.flags:
-        decision = amend(decision, route="direct", tier=tier_of("direct", None, config))
-        sources, where = (), "it is answered directly"
-    elif action == "refuse":
-        sources, where = (), "nothing is searched"
-    return amend(decision, *flags, remark=f"; it is off topic, so {where}", sources=sources)
 
 
 def _described(decision: Decision) -> dict[str, Any]:

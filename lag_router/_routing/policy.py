@@ -9,6 +9,7 @@ from lag_router._config.ladder import LADDER, OTHERWISE
 from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation, search_in
 from lag_router._routing.history import is_chat
+from lag_router._sources.choose import Choice
 from lag_router._types import (
     SEARCHING,
     TIERS,
@@ -18,6 +19,7 @@ from lag_router._types import (
     Route,
     Signals,
     Tier,
+    amend,
     is_guess,
 )
 
@@ -74,6 +76,23 @@ def policy(analysis: Analysis, config: Config) -> Decision:
         tier=tier_of(route, None if is_guess(flags) else load, config),
         mode=config.routing.mode,
     )
+
+
+def placed(decision: Decision, choice: Choice, has_direct: bool, config: Config) -> Decision:
+    """A decision that searches, with its sources. If it is off topic, it may search none."""
+    sources, flags = choice
+    if "redaction_failed" in flags:
+        return amend(decision, *flags, sources=sources)
+    where = f"look in {' and '.join(sources)}" if sources else "no source may be searched"
+    if "off_topic" not in flags:
+        return amend(decision, *flags, remark=f"; {where}", sources=sources)
+    action = config.sources.off_topic
+    if action == "direct" and has_direct and "rule" not in decision.flags:
+        decision = amend(decision, route="direct", tier=tier_of("direct", None, config))
+        sources, where = (), "it is answered directly"
+    elif action == "refuse":
+        sources, where = (), "nothing is searched"
+    return amend(decision, *flags, remark=f"; it is off topic, so {where}", sources=sources)
 
 
 def ruled_out(analysis: Analysis) -> set[Route]:

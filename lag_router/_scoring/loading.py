@@ -3,7 +3,7 @@
 import threading
 from pathlib import Path
 
-from lag_router._config.fitted import FittedManifest
+from lag_router._manifest import FittedManifest
 from lag_router._scoring.model import Model
 
 _loaded: dict[Path, Model] = {}

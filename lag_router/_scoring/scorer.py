@@ -13,10 +13,10 @@ from lag_router._english.cues import Cue, find_cues
 from lag_router._errors import InputError, as_list
 from lag_router._scoring.chains import Chain, Chains, Draft
 from lag_router._scoring.gateway import Gateway, TimedOut
-from lag_router._scoring.language import in_another_script
 from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model, Prediction
 from lag_router._telemetry import log_fallback
+from lag_router._text import in_another_script
 from lag_router._types import Complexity, Exchange, Flag, Signals
 
 
@@ -50,7 +50,7 @@ class Trace(BaseModel):
 
 
 class Scorer:
-    """Scores a message on its own, with no history and no policy."""
+    """Scores a message on its own, with no history and no policy. Get one as `router.scorer`."""
 
     def __init__(
         self, config: Config, providers: Mapping[str, Chain], embedder: Any, gateway: Gateway

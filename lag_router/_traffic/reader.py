@@ -13,8 +13,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from lag_router._config.fitted import FittedManifest
 from lag_router._errors import InputError
+from lag_router._manifest import FittedManifest
 from lag_router._traffic import tables
 from lag_router._traffic.json_records import as_record, is_json, json_records
 from lag_router._traffic.lines import read_lines

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lag_router._errors import InputError
 from lag_router._routing.engine import Engine, Routed
 from lag_router._routing.router import Router
-from lag_router._scoring.head import route_chances
+from lag_router._scoring.fitted import route_chances
 from lag_router._text import clip
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row

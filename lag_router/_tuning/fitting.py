@@ -8,20 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from lag_router._config import Config
-from lag_router._config.fitted import encoder_folder, encoder_manifest
 from lag_router._config.layers import merge
 from lag_router._errors import InputError
+from lag_router._manifest import encoder_folder, encoder_manifest
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.engine import Engine
 from lag_router._routing.router import Router, engine_of
-from lag_router._scoring.fitted import FittedModel
-from lag_router._scoring.head import Head, Lesson, route_chances
+from lag_router._scoring.fitted import FittedModel, Head, Lesson, route_chances
 from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
-from lag_router._tuning.folder import check_target, save_folder
 from lag_router._tuning.report import Tuning
+from lag_router._tuning.results import check_target, save_folder
 from lag_router._tuning.trials import (
     RowSignals,
     as_scored,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lag_router._errors import needs_extra
-from lag_router._scoring.head import Array
+from lag_router._scoring.fitted import Array
 from lag_router._tuning.report import Report
 from lag_router._types import ROUTES
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from lag_router._config.fitted import FittedManifest
+from lag_router._manifest import FittedManifest
 from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.engine import Engine, Routed

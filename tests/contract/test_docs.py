@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from functools import reduce
 
 import pytest
@@ -11,7 +12,7 @@ from llama_index.core.schema import TextNode
 from for_langchain import Chat, Store
 from for_llama_index import Model
 from lag_router import Config
-from pages import blocks
+from pages import blocks, leaves
 from places import ROOT
 from scripted import CORPUS
 
@@ -31,9 +32,12 @@ def test_a_pages_code_runs_and_its_own_assertions_hold(page):
 
 @pytest.mark.filterwarnings("ignore:With these settings")
 @pytest.mark.parametrize("block", [block for page in PAGES for block in blocks(page, "toml")])
-def test_a_pages_config_loads(block, tmp_path):
+def test_a_pages_config_loads_with_every_value_as_written(block, tmp_path):
     (tmp_path / "lag.toml").write_text(block, "utf-8")
-    assert Config.load(tmp_path / "lag.toml") != Config()
+    written = dict(leaves(tomllib.loads(block)))
+    loaded = dict(leaves(Config.load(tmp_path / "lag.toml").model_dump(mode="json")))
+    assert written
+    assert {key: loaded.get(key) for key in written} == written
 
 
 def test_links_lead_somewhere():

@@ -14,21 +14,47 @@ def test_the_public_names_are_these():
     assert lag_router.__all__ == [
         "ROUTES",
         "Answer",
+        "Clarification",
         "Complexity",
         "Config",
+        "ConfigError",
         "Decision",
         "EmbeddingVariance",
+        "Event",
         "HttpEmbedder",
+        "InputError",
         "LLMDepth",
         "LagRouterError",
+        "MissingExtraError",
+        "ModelError",
         "Passage",
         "Pipeline",
         "Router",
+        "Scorer",
         "SentenceEmbedder",
         "Source",
+        "Step",
+        "TierSettings",
+        "Trace",
         "heuristic_ambiguity",
         "heuristic_depth",
     ]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "kind"),
+    [
+        (lambda: lag_router.Router().route(7), lag_router.InputError),
+        (lambda: lag_router.Config(halting={"t_max": 0}), lag_router.ConfigError),
+        (
+            lambda: lag_router.Router(lag_router.Config(model={"path": "absent"})).load(),
+            lag_router.ModelError,
+        ),
+    ],
+)
+def test_a_mistake_can_be_caught_by_its_kind(mistake, kind):
+    with pytest.raises(kind):
+        mistake()
 
 
 def test_importing_and_constructing_load_no_framework_and_no_model():

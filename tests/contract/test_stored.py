@@ -12,17 +12,13 @@ from langgraph.types import Command
 from applications import agent, assistant, insisting
 from for_langchain import Chat
 from lag_router import Config, Decision, Router, tuning
+from pages import leaves
 from places import DATA
 from scripted import CLARIFY, FINAL, Script, always_new, turns
 
 STORED = DATA / "stored"
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*lag-router calibrate")
-
-
-def leaves(table, *path):
-    for key, value in table.items():
-        yield from leaves(value, *path, key) if isinstance(value, dict) else [((*path, key), value)]
 
 
 @pytest.mark.parametrize("name", ["every_key.toml", "calibrated.toml"])

@@ -30,5 +30,6 @@ def test_the_trace_is_as_recorded(router, recorded, text):
         assert now[key] == then[key]
     for signal, tolerance in INT8_TOLERANCE.items():
         assert now["raw"][signal] == pytest.approx(then["raw"][signal], abs=tolerance)
-    arithmetic = router.config._weigh(Signals(**then["raw"])).model_dump()
-    assert arithmetic == pytest.approx(then["complexity"], abs=1e-5, rel=1e-4)
+    for trace in (then, now):
+        arithmetic = router.config._weigh(Signals(**trace["raw"])).model_dump()
+        assert arithmetic == pytest.approx(trace["complexity"], abs=1e-5, rel=1e-4)

@@ -71,11 +71,17 @@ def test_heuristic_depth_tells_a_bridge_from_a_look_up():
 
 
 def test_a_trace_explains_the_score(router):
+    """The score can be worked out from the trace alone, and is the one that the router used."""
     trace = router.scorer.trace(DECOMPOSE)
-    assert trace.complexity == router.scorer.score(DECOMPOSE) == router.config._weigh(trace.raw)
+    shown, used = trace.to_dict(), router.route(DECOMPOSE).complexity
+    for signal, weight in router.config.weights:
+        low, high = shown["sigma"][signal]["p01"], shown["sigma"][signal]["p99"]
+        scaled = min(max((shown["raw"][signal] - low) / (high - low), 0), 1)
+        assert shown["complexity"][signal] == pytest.approx(weight * scaled)
+    assert trace.complexity == used
+    assert trace.raw.depth > 1.5 > router.scorer.trace(RETRIEVE).raw.depth
     assert trace.tokens[:2] == ("who", "founded")
     assert ("relative_clause", "that") in trace.cues
-    assert trace.to_dict()["sigma"]["depth"]["type"] == "MinMax"
     assert set(trace.timings_ms) == {"signals", "cues"}
 
 

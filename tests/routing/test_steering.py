@@ -76,7 +76,8 @@ def test_many_sources_add_to_scope_unless_a_filter_narrows_them():
 async def test_a_trace_adds_a_look_up_in_every_form_of_call():
     router, hints = scored(depth=1), {"trace": True}
     decision = router.route("A message", hints=hints)
-    assert decision.route == "decompose"
+    assert (router.route("A message").route, decision.route) == ("retrieve", "decompose")
+    assert decision.complexity == scored(depth=2).route("A message").complexity
     assert await router.aroute("A message", hints=hints) == decision
     assert router.route_batch(["A message", "Another"], hints=hints) == [decision, decision]
 

@@ -1,7 +1,13 @@
-"""The code in the manual."""
+"""The code and the settings in the manual."""
 
 import re
 
 
 def blocks(page, language="python"):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def leaves(table, *path):
+    """Each value of a nested table, with the keys that lead to it."""
+    for key, value in table.items():
+        yield from leaves(value, *path, key) if isinstance(value, dict) else [((*path, key), value)]

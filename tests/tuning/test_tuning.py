@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import accuracy_score, f1_score
 
 from lag_router import ROUTES, Config, LagRouterError, Router, tuning
-from lag_router._config.fitted import FittedManifest, sha256
+from lag_router._manifest import FittedManifest, sha256
 from lag_router._scoring.loading import forget
 from scripted import CLARIFY, DECOMPOSE, DIRECT, RETRIEVE
 from traffic import house_rules, own_messages
