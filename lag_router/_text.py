@@ -8,7 +8,6 @@ SCORED_CHARACTERS = 1200  # enough to fill the model's window
 _VISIBLE = re.compile(r"\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRIDE = 4096
-_MAX_REPLY_CHARACTERS = 20_000
 _LETTER = re.compile(r"[^\W\d_]")
 _LATIN = re.compile("[A-Za-zÀ-ÖØ-öø-\u024f\u1e00-\u1eff]")
 # Well under half, because one CJK character says as much as several Latin letters.
@@ -36,12 +35,6 @@ def clip(text: str, limit: int) -> str:
         kept = text[start : start + head] + GAP + text[end - tail : end]
     # A lone surrogate can't be encoded, so tokenizers and HTTP clients would raise.
     return _SURROGATE.sub("\ufffd", kept)
-
-
-def without_thinking(reply: str) -> str:
-    """Some servers drop the opening tag, and a reply that was cut off lacks the closing one."""
-    said = reply.rpartition("</think>")[2].partition("<think>")[0]
-    return said[:_MAX_REPLY_CHARACTERS].strip()
 
 
 def in_another_script(message: str) -> bool:

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from lag_router._english import llm_replies as english
 from lag_router._errors import InputError
-from lag_router._text import without_thinking
+from lag_router._thinking import without_thinking
 
 _MAX_ITEMS = 200
 _MAX_ITEM_CHARACTERS = 1000
@@ -40,7 +40,7 @@ def as_text(reply: Any) -> str:
 
 def cleaned(reply: Any) -> str:
     """What the LLM said, without what it thought."""
-    return without_thinking(as_text(reply))
+    return without_thinking(as_text(reply))[:20_000].strip()
 
 
 def first_line(reply: str) -> str:

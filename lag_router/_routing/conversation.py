@@ -10,6 +10,7 @@ from lag_router._config import Config
 from lag_router._errors import InputError, as_list
 from lag_router._routing.hints import NO_HINTS, GivenHints, Hints, read_hints
 from lag_router._text import MAX_CHARACTERS, clip
+from lag_router._thinking import without_thinking
 from lag_router._types import Content, History, SearchIn
 
 MAX_TURNS = 40
@@ -129,7 +130,7 @@ def _earlier_turn(entry: Any) -> Turn:
 
 def _turn(role: str, content: Any, limit: int = MAX_CHARACTERS) -> Turn:
     if isinstance(content, str):
-        text = clip(content, limit)
+        text = clip(without_thinking(content) if role == "assistant" else content, limit)
         text = "" if _INVISIBLE.fullmatch(text) else text
         clipped = len(text) == limit < len(content)
         if text[:1] == "/" and role == "user" and (found := _COMMAND.match(text)):

@@ -9,7 +9,8 @@ from typing import Any
 
 from lag_router._calls import awaited
 from lag_router._errors import InputError
-from lag_router._text import clip, without_thinking
+from lag_router._text import clip
+from lag_router._thinking import without_thinking
 
 _MAX_PIECES = 20_000
 _CHARACTERS = 2000
@@ -80,7 +81,7 @@ def reply_to(llm: Any, instruction: str, examples: Sequence[tuple[str, str]], te
         reply = "".join(filter(None, islice(reply, _MAX_PIECES)))
     if not isinstance(reply, str):
         raise UnreadableReplyError(f"The LLM returned {type(reply).__name__}, and not a str.")
-    return without_thinking(reply)
+    return without_thinking(reply)[:_CHARACTERS].strip()
 
 
 def _for_llama_index(messages: list[dict[str, str]]) -> list[Any]:

@@ -25,6 +25,13 @@ CORPUS = {
     "warranty": "The warranty lasts two years.",
 }
 ANSWERS = {"Who makes the Atlas-7?": "Brevanta", "Who founded Brevanta?": "the Molo Guild"}
+THINKING = [
+    "<think>{}</think>\n\n",
+    "<thinking>\n{}\n</thinking>",
+    "[THINK]{}[/THINK]",
+    "◁think▷{}◁/think▷",
+    "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>",
+]
 _PURPOSES = {prompt[0]["content"]: name for name, prompt in DEFAULT_PROMPTS.items()}
 
 
