@@ -1,43 +1,24 @@
 """The manual in examples/manual, with a BM25 retriever for each framework."""
 
-from functools import cache
 from pathlib import Path
 
-import bm25s
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from llama_index.core import retrievers
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
-from Stemmer import Stemmer
+
+from lag_router._sources.keywords import Keywords  # stands in for a search engine of your own
 
 SECTIONS = [
     section.strip().replace("\n\n", ". ")
     for path in sorted((Path(__file__).parent / "manual").glob("*.md"))
     for section in path.read_text(encoding="utf-8").split("\n## ")[1:]
 ]
-
-
-def _words(texts: list[str]) -> list[list[str]]:
-    return bm25s.tokenize(
-        texts,
-        stopwords="en_plus",
-        stemmer=Stemmer("english"),
-        return_ids=False,
-        show_progress=False,
-    )
-
-
-@cache
-def _index() -> bm25s.BM25:
-    index = bm25s.BM25()
-    index.index(_words(SECTIONS), show_progress=False)
-    return index
+_INDEX = Keywords(SECTIONS)
 
 
 def search(question: str, count: int = 2) -> list[str]:
-    (words,) = _words([question])
-    scores = _index().get_scores(words) if words else [0] * len(SECTIONS)
-    ranked = sorted(zip(scores, SECTIONS, strict=True), reverse=True)
+    ranked = sorted(zip(_INDEX.scores(question), SECTIONS, strict=True), reverse=True)
     return [section for score, section in ranked[:count] if score > 0]
 
 

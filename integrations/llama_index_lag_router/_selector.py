@@ -66,7 +66,8 @@ class LagSelector(BaseSelector):
         self._engine = engine_of(self._router)
         self._embedder = self._engine.chooser.embedder
         if self._embedder is None and embedder is not None:
-            self._embedder = as_embedder(embedder)
+            as_embedder(embedder)  # so that a mistake raises now
+            self._embedder = embedder
         if self._tools["off_topic"] and self._embedder is None:
             raise InputError("off_topic= needs embedder=, to know what is on topic.")
         self._selector = selector

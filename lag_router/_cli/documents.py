@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from lag_router._english.keywords import stems
 from lag_router._errors import InputError, needs_extra
 from lag_router._reasoning.answer import Passage
+from lag_router._sources.keywords import Keywords
 
 with needs_extra("ask", "bm25s", "charset_normalizer", "Stemmer"):
-    import bm25s
+    import bm25s  # noqa: F401
     import charset_normalizer
     import Stemmer  # noqa: F401
 
@@ -25,16 +25,12 @@ _HEADING = re.compile(r"^#{1,6} +(\S.{0,200})$", re.MULTILINE)
 class Folder:
     def __init__(self, root: Path) -> None:
         self._passages = [passage for path in _files(root) for passage in _passages(path, root)]
-        words = stems([passage.text for passage in self._passages])
-        if not any(words):
+        self._index = Keywords([passage.text for passage in self._passages])
+        if not self._index.has_words:
             raise InputError(f"{root} holds no text in {', '.join(SUFFIXES)} files. Check --docs.")
-        self._index = bm25s.BM25()
-        self._index.index(words, show_progress=False)
 
     def search(self, question: str) -> list[Passage]:
-        if not (words := stems([question])[0]):
-            return []
-        scores = self._index.get_scores(words)
+        scores = self._index.scores(question)
         best = (-scores).argsort(kind="stable")[:_PASSAGES_A_SEARCH]
         return [self._passages[position] for position in best if scores[position] > 0]
 

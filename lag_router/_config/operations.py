@@ -21,6 +21,7 @@ class Http(Section):
     url: str = Field(repr=False)
     dimensions: Count
     key_variable: str | None = None
+    model: str | None = None
 
 
 class SentenceTransformers(Section):

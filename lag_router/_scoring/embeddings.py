@@ -17,15 +17,13 @@ from lag_router._errors import InputError, needs_extra
 
 Embedder = Callable[[list[str]], Any]
 
+BATCH = 32  # texts a call, which is as many as Text Embeddings Inference takes
 # LangChain's and LlamaIndex's. The core can't import their classes.
 _METHODS = ("embed_documents", "get_text_embedding_batch")
+_QUERY_METHODS = ("embed_query", "get_query_embedding")
 _encoding = threading.Lock()  # a tokenizer that two threads set up at once raises
 _SIDE_BY_SIDE = 8
 _MAX_REPLY_BYTES = 2_000_000
-
-
-# Their names are the error_type label of a metric. They never quote the request or the reply,
-# since a server may echo the key.
 
 
 def as_embedder(given: Any) -> Embedder:
@@ -38,10 +36,18 @@ def as_embedder(given: Any) -> Embedder:
     return embedder  # type: ignore[no-any-return]
 
 
+def query_method(given: Any) -> Embedder | None:
+    """A framework's way to embed questions, which many models prefix unlike documents."""
+    method = next((getattr(given, name) for name in _QUERY_METHODS if hasattr(given, name)), None)
+    return None if method is None else lambda questions: list(map(method, questions))
+
+
 def configured_embedder(providers: Providers) -> Embedder | None:
     named = providers.embedder
     if isinstance(named, Http):
-        return HttpEmbedder(named.url, named.dimensions, named.key_variable, providers.timeout)
+        return HttpEmbedder(
+            named.url, named.dimensions, named.key_variable, providers.timeout, named.model
+        )
     return None if named is None else SentenceEmbedder(named.name)
 
 
@@ -58,7 +64,8 @@ class EmbeddingVariance:
         as_embedder(self.embedder)
 
     def __call__(self, message: str) -> float:
-        (vector,) = awaited(as_embedder(self.embedder)([message]))
+        embed = query_method(self.embedder) or as_embedder(self.embedder)
+        (vector,) = awaited(embed([message]))
         return statistics.pvariance(map(float, vector))
 
 
@@ -84,6 +91,8 @@ def _load(name: str) -> Any:
     return SentenceTransformer(name)
 
 
+# Their names are the error_type label of a metric. They never quote the request or the reply,
+# since a server may echo the key.
 class RateLimitError(OSError):
     """429."""
 
@@ -98,8 +107,9 @@ class BadReplyError(ValueError):
 
 @dataclass(frozen=True)
 class HttpEmbedder:
-    """POSTs {"input": text} and reads {"embedding": [...]}, once for each text, eight at a time.
+    """POSTs {"input": text}, with `model` if there is one, once for each text, eight at a time.
 
+    It reads {"embedding": [...]}, or OpenAI's {"data": [{"embedding": [...]}]}.
     The bearer key is read at each call from the environment variable named by `key_variable`.
     """
 
@@ -107,6 +117,7 @@ class HttpEmbedder:
     dimensions: int
     key_variable: str | None = None
     timeout: float = 10.0
+    model: str | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.url, str) and self.url.startswith(("http://", "https://"))):
@@ -138,7 +149,8 @@ class HttpEmbedder:
         import httpx
 
         deadline, body = monotonic() + self.timeout, b""
-        request: Any = {"json": {"input": text}, "headers": self._headers()}
+        asked = {"input": text} | ({"model": self.model} if self.model else {})
+        request: Any = {"json": asked, "headers": self._headers()}
         try:
             with _client(os.getpid()).stream(
                 "POST", self.url, timeout=self.timeout, **request
@@ -163,14 +175,15 @@ class HttpEmbedder:
     def _embed(self, text: str) -> list[float]:
         body = self._post(text)
         try:
-            vector = json.loads(body, parse_int=float)["embedding"]
+            reply = json.loads(body, parse_int=float)
+            vector = (reply if "embedding" in reply else reply["data"][0])["embedding"]
         except (ValueError, LookupError, TypeError, RecursionError):
             vector = None
         if not (
             isinstance(vector, list)
             and all(isinstance(each, float) and math.isfinite(each) for each in vector)
         ):
-            raise BadReplyError('The reply is not {"embedding": [...]} with finite numbers.')
+            raise BadReplyError('The reply holds no "embedding": [...] of finite numbers.')
         if len(vector) != self.dimensions:
             raise BadReplyError(f"The vector has {len(vector)} dimensions, not {self.dimensions}.")
         return vector

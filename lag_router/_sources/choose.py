@@ -57,7 +57,9 @@ class Chooser:
             )
         self.sources = checked(sources)
         self.names = {source.name: position for position, source in enumerate(self.sources)}
-        self.embedder = None if embedder is None else as_embedder(embedder)
+        if embedder is not None:
+            as_embedder(embedder)  # so that a mistake raises now
+        self.embedder = embedder
         self.selector = selector
         self._gateway = gateway
         self._allowed = dict.fromkeys(SEARCHING, frozenset(self.names.values()))

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lag_router._calls import awaited
-from lag_router._english.keywords import stems
-from lag_router._errors import MissingExtraError, needs_extra
-from lag_router._scoring.embeddings import Embedder
+from lag_router._errors import MissingExtraError
+from lag_router._scoring.embeddings import BATCH, Embedder, as_embedder, query_method
 from lag_router._scoring.gateway import Gateway
+from lag_router._sources.keywords import Keywords
 from lag_router._sources.source import Source
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
@@ -22,7 +22,6 @@ from lag_router._types import Flag
 
 Vectors = NDArray[np.float32]
 
-BATCH = 64  # texts a call, which hosted embedders accept
 _CHARACTERS = 2000  # of any one text: embedders refuse or cut longer ones
 # Fitted on benchmarks/sources/dev.json.
 _DESCRIPTION_WEIGHT = 3  # in examples
@@ -47,9 +46,7 @@ class Match(NamedTuple):
 class Similarity:
     """A source is one vector, the centre of its description and examples, however many it has."""
 
-    def __init__(
-        self, sources: Sequence[Source], embedder: Embedder | None, gateway: Gateway
-    ) -> None:
+    def __init__(self, sources: Sequence[Source], embedder: Any, gateway: Gateway) -> None:
         self._sources = sources
         self._embedder = embedder
         self._gateway = gateway
@@ -75,7 +72,7 @@ class Similarity:
             raise TimeoutError("The sources are still being embedded.")
         try:
             if self._centres is None:
-                self._centres = self._find_centres(self._embedder, timeout)
+                self._centres = self._find_centres(as_embedder(self._embedder), timeout)
         finally:
             self._loading.release()
 
@@ -86,9 +83,7 @@ class Similarity:
         try:
             self.load(timeout)
             texts = [text for wordings in questions for text in wordings]
-            vectors = np.stack(
-                [row for batch in _batches(texts) for row in self._embed(batch, timeout)]
-            )
+            vectors = np.stack(self._embed_questions(texts, timeout))
             ends = np.cumsum([len(wordings) for wordings in questions])
             return [self._by_vectors(each) for each in np.split(vectors, ends[:-1])]
         except Exception as error:
@@ -101,7 +96,7 @@ class Similarity:
         texts = [
             text for source in self._sources for text in (source.description, *source.examples)
         ]
-        for batch in _batches(texts[len(self._embedded) * BATCH :]):
+        for batch in _batches(texts[len(self._embedded) * BATCH :], BATCH):
             work = partial(embed, embedder, batch, timeout)
             self._embedded.append(self._gateway.call("embedder", timeout, work))
         batches, self._embedded = self._embedded, []
@@ -110,14 +105,20 @@ class Similarity:
         vectors[starts] *= _DESCRIPTION_WEIGHT
         return unit(np.add.reduceat(vectors, starts))
 
-    def _embed(self, questions: Sequence[str], timeout: float) -> list[Vectors]:
+    def _embed_questions(self, questions: Sequence[str], timeout: float) -> list[Vectors]:
+        one_by_one = query_method(self._embedder)
+        embedder = one_by_one or as_embedder(self._embedder)
+
         def rows(missing: list[str]) -> list[Vectors]:
-            assert self._embedder is not None
             assert self._centres is not None
-            vectors = embed(self._embedder, missing, timeout, width=self._centres.shape[1])
+            vectors = embed(embedder, missing, timeout, width=self._centres.shape[1])
             return [row.copy() for row in vectors]  # a view would keep its batch in the cache
 
-        return self._gateway.each("embedder", questions, rows, timeout, asker=self._cache_key)
+        return [
+            row
+            for batch in _batches(questions, 1 if one_by_one else BATCH)
+            for row in self._gateway.each("embedder", batch, rows, timeout, asker=self._cache_key)
+        ]
 
     def _by_vectors(self, wordings: Vectors) -> Match:
         assert self._centres is not None
@@ -129,32 +130,19 @@ class Similarity:
         scores = np.zeros(len(self._sources), np.float32)
         if len(self._sources) > 1:
             with suppress(MissingExtraError):
-                scores = self._keywords.scores(wordings) * np.float32(_KEYWORD_SCALE)
+                found = self._keywords.scores("\n".join(wordings))
+                scores = found / (found.max() or 1) * np.float32(_KEYWORD_SCALE)
             flags = flags if scores.any() else (*flags, "no_keywords")
         return Match(scores, flags=flags)
 
     @cached_property
-    def _keywords(self) -> "Keywords":
-        return Keywords(self._sources)
-
-
-class Keywords:
-    """BM25 over the sources, for when there is no embedder or it has failed."""
-
-    def __init__(self, sources: Sequence[Source]) -> None:
-        with needs_extra("bm25", "bm25s", "Stemmer"):
-            import bm25s
-            import Stemmer  # noqa: F401
-        texts = [" ".join([s.name.replace("_", " "), s.description, *s.examples]) for s in sources]
-        self._index = bm25s.BM25()
-        # bm25s can't index a corpus with no words. No question holds this one.
-        self._index.index([[*words, " "] for words in stems(texts)], show_progress=False)
-
-    def scores(self, wordings: Sequence[str]) -> Vectors:
-        """The best source scores 1, unless none shares a word with the question."""
-        words = [word for each in stems(wordings) for word in each]
-        scores = self._index.get_scores_from_ids(self._index.get_tokens_ids(words))
-        return np.asarray(scores / (scores.max() or 1), dtype=np.float32)
+    def _keywords(self) -> Keywords:
+        return Keywords(
+            [
+                " ".join([s.name.replace("_", " "), s.description, *s.examples])
+                for s in self._sources
+            ]
+        )
 
 
 def embed(
@@ -178,6 +166,6 @@ def unit(vectors: Vectors) -> Vectors:
     return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
 
 
-def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
-    for start in range(0, len(texts), BATCH):
-        yield [clip(text, _CHARACTERS) for text in texts[start : start + BATCH]]
+def _batches(texts: Sequence[str], size: int) -> Iterator[list[str]]:
+    for start in range(0, len(texts), size):
+        yield [clip(text, _CHARACTERS) for text in texts[start : start + size]]

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import bm25s
-from Stemmer import Stemmer
+from lag_router._sources.keywords import Keywords
 
 
 class Corpus:
@@ -11,25 +10,10 @@ class Corpus:
         text = (Path(__file__).parents[1] / "corpus" / f"{name}.md").read_text(encoding="utf-8")
         sections = (section.strip().partition("\n") for section in text.split("\n## ")[1:])
         self.passages = {title: body for title, _, body in sections}
-        self._index = bm25s.BM25()
-        titled = [f"{title}. {body}" for title, body in self.passages.items()]
-        self._index.index(_words(titled), show_progress=False)
+        self._index = Keywords([f"{title}. {body}" for title, body in self.passages.items()])
 
     def search(self, question: str, count: int) -> dict[str, str]:
         """The best passages by title, best first."""
-        (words,) = _words([question])
-        if not words:
-            return {}
-        scores = dict(zip(self.passages, self._index.get_scores(words), strict=True))
+        scores = dict(zip(self.passages, self._index.scores(question), strict=True))
         ranked = sorted(scores, key=lambda title: -round(float(scores[title]), 4))
         return {title: self.passages[title] for title in ranked[:count] if scores[title] > 0}
-
-
-def _words(texts: list[str]) -> list[list[str]]:
-    return bm25s.tokenize(
-        texts,
-        stopwords="en_plus",
-        stemmer=Stemmer("english"),
-        return_ids=False,
-        show_progress=False,
-    )
