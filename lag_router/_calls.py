@@ -6,54 +6,81 @@ The threads are daemons. An executor joins its own at exit, so one hung call wou
 import asyncio
 import hashlib
 import inspect
+import math
 import os
 import threading
-from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, MutableMapping, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Iterator, MutableMapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import contextmanager
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
+from time import monotonic
 from typing import Any, TypeVar
 
 from lag_router._errors import needs_extra
+from lag_router._forks import no_fork
 
 T = TypeVar("T")
 Late = Callable[[float | None], Exception]  # makes the error for a call that took too long
 
-# A call that times out keeps its thread, so a provider that hangs could otherwise use them all up.
+# A call that times out keeps its thread, so a function that hangs could otherwise use them all up.
 _MAX_HUNG_CALLS = 256
 
 
 class OverloadedError(RuntimeError):
-    """Too many calls to one provider have timed out, and still not returned."""
+    def __init__(self) -> None:
+        super().__init__("Too many earlier calls have timed out, and still not returned.")
+
+
+class HungCalls:
+    """One function's calls that were given up on and have not returned. It caps them."""
+
+    def __init__(self) -> None:
+        # By process, since a forked child has none of its parent's threads.
+        self._left: defaultdict[int, set[Future[Any]]] = defaultdict(set)
+
+    @contextmanager
+    def watching(self, work: Callable[[], T], context: Context | None) -> Iterator[Future[T]]:
+        if len(left := self._left[os.getpid()]) >= _MAX_HUNG_CALLS:
+            raise OverloadedError
+        future = on_thread(work, context)
+        try:
+            yield future
+        finally:
+            left.add(future)
+            future.add_done_callback(left.discard)
 
 
 def on_thread(work: Callable[[], T], context: Context | None = None) -> Future[T]:
     """Start `work` with the caller's context variables, which carry a trace's parent run."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
+    inside = copy_context() if context is None else context
 
     def run() -> None:
         try:
-            future.set_result(work())
+            future.set_result(inside.run(work))  # it is left first, since the caller may reuse it
         except StopIteration as error:  # asyncio refuses to deliver this one, and would hang
             future.set_exception(RuntimeError(f"A call raised {error!r}."))
         except BaseException as error:
             future.set_exception(error)
 
-    context = copy_context() if context is None else context
-    threading.Thread(target=context.run, args=(run,), name="lag-router", daemon=True).start()
+    threading.Thread(target=run, name="lag-router", daemon=True).start()
     return future
 
 
-async def off_loop(work: Callable[[], T]) -> T:
+async def off_loop(
+    work: Callable[[], T], context: Context | None = None, hung: HungCalls | None = None
+) -> T:
     """Run sync code from async code. What it awaits comes back to the caller's loop.
 
     The loop's own executor would not do: once full, it could not serve those awaits.
     """
-    context = copy_context()
+    context = copy_context() if context is None else context
     context.run(_callers_loop.set, asyncio.get_running_loop())
-    return await asyncio.wrap_future(on_thread(work, context))
+    with (hung or HungCalls()).watching(work, context) as future:
+        return await asyncio.wrap_future(future)
 
 
 def on_loop(awaitable: Awaitable[T]) -> Future[T]:
@@ -67,7 +94,7 @@ def on_loop(awaitable: Awaitable[T]) -> Future[T]:
         return await awaitable
 
     if loop is None or not loop.is_running():
-        with _starting:
+        with no_fork, _starting:
             loop = _loop_of(os.getpid(), depth)
     return asyncio.run_coroutine_threadsafe(run(), loop)
 
@@ -77,10 +104,37 @@ def _late(seconds: float | None) -> Exception:
 
 
 def within(
-    timeout: float | None, work: Callable[[], T], context: Context | None = None, late: Late = _late
+    timeout: float | None,
+    work: Callable[[], T],
+    hung: HungCalls | None,
+    context: Context | None = None,
+    late: Late = _late,
 ) -> T:
     """With no timeout, `work` runs inline. Past one, it is left to itself."""
-    return work() if timeout is None else _result(on_thread(work, context), timeout, late)
+    if timeout is None:
+        return work()
+    if timeout <= 0:
+        raise late(0)
+    with (hung or HungCalls()).watching(work, context) as future:
+        return _result(future, timeout, late)
+
+
+@contextmanager
+def deadline(seconds: float | None, messages: int = 1) -> Iterator[None]:
+    """Allow each of so many messages `seconds`, for all the waits that ask for `time_left`."""
+    token = _deadline.set((seconds, monotonic() + seconds * messages) if seconds else None)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def time_left(timeout: float | None = None) -> float | None:
+    """A wait's own timeout, unless the deadline comes sooner."""
+    if (limit := _deadline.get()) is None:
+        return timeout
+    each, end = limit
+    return max(min(timeout or math.inf, each, end - monotonic()), 0)
 
 
 def awaited(result: Any, timeout: float | None = None, late: Late = _late) -> Any:
@@ -110,29 +164,6 @@ def side_by_side(works: Sequence[Callable[[], T]], at_most: int | None = None) -
     return results
 
 
-class HungCalls:
-    """Counts each provider's calls that have timed out and not returned, and caps them."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[Hashable] = Counter()
-        self._lock = threading.Lock()
-
-    def within(self, timeout: float, work: Callable[[], T], provider: Hashable) -> T:
-        if self._counts[provider] >= _MAX_HUNG_CALLS:
-            raise OverloadedError
-        future = on_thread(work)
-        try:
-            return _result(future, timeout)
-        finally:
-            if not future.done():
-                self._count(provider, 1)
-                future.add_done_callback(lambda _: self._count(provider, -1))
-
-    def _count(self, provider: Hashable, change: int) -> None:
-        with self._lock:
-            self._counts[provider] += change
-
-
 class Cache:
     """Each provider's results, under a digest of all that it was given. It holds no text."""
 
@@ -144,12 +175,12 @@ class Cache:
 
     def recall(self, provider: Hashable, given: object) -> Any:
         key = provider, _digest(given)
-        with self._lock:
+        with no_fork, self._lock:
             return self._results.get(key)
 
     def keep(self, provider: Hashable, given: object, result: object) -> None:
         key = provider, _digest(given)
-        with self._lock:
+        with no_fork, self._lock:
             self._results[key] = result
 
 
@@ -158,6 +189,7 @@ def _digest(given: object) -> bytes:
 
 
 _starting = threading.Lock()
+_deadline: ContextVar[tuple[float, float] | None] = ContextVar("deadline", default=None)
 # A coroutine that calls a sync Pipeline blocks its own loop, so that Pipeline needs another.
 _depth = ContextVar("depth", default=0)
 _callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)

@@ -6,12 +6,14 @@ from typing import Any
 from lag_router._calls import awaited, off_loop
 from lag_router._english.assistant_turn import picked_option
 from lag_router._errors import InputError, MissingExtraError, needs, needs_extra
+from lag_router._llm import Piece, as_piece, llama_index_piece
 from lag_router._reasoning.agent import AgentRules, AgentTurn, ToolCall, open_turn
 from lag_router._reasoning.answer import (
     Event,
     WrappedPassage,
     originals,
     outcome_fields,
+    reply_flags,
     steps_behind,
 )
 from lag_router._reasoning.pipeline import choosing_among

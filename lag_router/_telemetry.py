@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from lag_router._errors import needs_extra
+from lag_router._forks import no_fork
 
 logger = logging.getLogger("lag_router")
 
@@ -47,7 +48,7 @@ class Monitor:
     spans: bool = False
 
     def __post_init__(self) -> None:
-        with _registering:  # also so that a missing extra raises here, and not at a message
+        with no_fork, _registering:  # also so that a missing extra raises here, not at a message
             if self.metrics:
                 _instruments()
             if self.spans:

@@ -8,7 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.utils import AddableDict
 
 from lag_router import Answer
-from lag_router._kit import Event, outcome_fields
+from lag_router._kit import Event, outcome_fields, reply_flags
 from langchain_lag_router._base import RoutedRunnable
 from langchain_lag_router._services import Bridge, Parts, documents_in
 from langchain_lag_router._settings import annotate
@@ -17,9 +17,10 @@ Output = dict[str, Any]
 
 
 class LagChain(RoutedRunnable[Output], Parts):
-    """Returns a dict: answer, context, decision, steps, halt, partial, clarification and flags.
+    """Returns a dict: answer, context, decision, steps, halt, partial, clarification, flags, usage.
 
-    When it streams, the first chunk has all but `answer`, and the rest have `answer` alone.
+    When it streams, the first chunk has all but `answer` and `usage`, and the rest have `answer`.
+    The last also has `usage`, and any `flags` that the reply itself earned.
     """
 
     def _run(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Output:
@@ -55,11 +56,13 @@ def _evidence(answer: Answer) -> Output:
 
 
 def _chunk(event: Event) -> Output | None:
-    """Streamed dicts are added together, so each field but the answer is sent exactly once."""
-    if event.kind == "evidence":
-        return AddableDict(_evidence(event.value))
-    if event.kind == "token":
-        return AddableDict(answer=event.value)
-    if event.kind == "answer" and not event.value.text:  # no token has brought the key
-        return AddableDict(answer="")
+    """Streamed dicts are added together, so nothing is sent twice."""
+    kind, value = event
+    if kind == "evidence":
+        return AddableDict({k: v for k, v in _evidence(value).items() if k != "usage"})
+    if kind == "token":
+        return AddableDict(answer=value)
+    if kind == "answer":
+        late = {"flags": flags} if (flags := reply_flags(value)) else {}
+        return AddableDict(answer="", usage=value.usage, **late)
     return None

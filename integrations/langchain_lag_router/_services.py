@@ -11,7 +11,7 @@ from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
-from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
 from pydantic import BaseModel, SkipValidation
 
@@ -20,6 +20,7 @@ from lag_router._kit import (
     InputError,
     Overrides,
     WrappedPassage,
+    as_piece,
     by_name,
     check_keys,
     choosing_among,
@@ -116,11 +117,11 @@ class Bridge(Pipeline):
         return self._service(llm, self._keep)
 
     def _unseen(self, models: Any, purpose: str) -> Any:
-        return for_each(models, partial(self._service, read=_text, unseen=purpose))
+        return for_each(models, partial(self._service, read=as_piece, unseen=purpose))
 
     def _keep(self, reply: Any) -> Any:
         self.reply = reply
-        return _text(reply)
+        return reply
 
     def _service(
         self, runnable: Runnable[Any, Any], read: Callable[[Any], Any], unseen: str | None = None
@@ -173,10 +174,6 @@ def _input(asked: Any) -> Any:
     return asked if isinstance(asked, str) else convert_to_messages(asked)
 
 
-def _text(reply: Any) -> Any:
-    return str(reply.text) if isinstance(reply, BaseMessage) else reply
-
-
 def _passages(documents: Any) -> list[WrappedPassage]:
     if not (
         isinstance(documents, list | tuple) and all(isinstance(d, Document) for d in documents)
@@ -190,12 +187,12 @@ def _passages(documents: Any) -> list[WrappedPassage]:
 def _stream(llm: Runnable[Any, Any], messages: Any) -> Iterator[Any] | AsyncIterator[Any]:
     if _is_async_lambda(llm):
         return _astream(llm, messages)
-    return (_text(chunk) for chunk in llm.stream(_input(messages), ensure_config()))
+    return llm.stream(_input(messages), ensure_config())
 
 
 async def _astream(llm: Runnable[Any, Any], messages: Any) -> AsyncIterator[Any]:
     async for chunk in llm.astream(_input(messages), ensure_config()):
-        yield _text(chunk)
+        yield chunk
 
 
 def _step(question: str, work: Callable[[], Any]) -> Any:

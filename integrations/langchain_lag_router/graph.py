@@ -114,6 +114,8 @@ def decompose_node(
             return {answer_key: answer.text, **context}
         # Under a new id, LangGraph would stream the message a second time.
         message = written if isinstance(written, AIMessage) else AIMessage(answer.text)
+        if message.text != answer.text:  # it holds thinking, or its refusal is not its content
+            message = message.model_copy(update={"content": answer.text})
         outcome = {k: v for k, v in answer.to_dict().items() if k not in ("text", "sources")}
         metadata = {**message.response_metadata, "lag": stored(outcome)}
         return {key: [message.model_copy(update={"response_metadata": metadata})], **context}

@@ -10,6 +10,7 @@ from llama_index.core.chat_engine.types import (
 )
 from llama_index.core.llms import ChatMessage, ChatResponse
 from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
+from llama_index.core.schema import NodeWithScore
 
 from lag_router import Answer
 from lag_router._kit import GivenHints, History, outcome_fields
@@ -62,7 +63,7 @@ class LagChatEngine(BaseChatEngine):
         self, message: str, chat_history: Messages = None, *, hints: GivenHints = None
     ) -> StreamingAgentChatResponse:
         pipeline = self._parts.pipeline(is_async=False, streams=True)
-        found, tokens = up_to_tokens(
+        nodes, metadata, tokens = up_to_tokens(
             pipeline.stream(message, self._recall(message, chat_history), hints=hints)
         )
 
@@ -72,14 +73,16 @@ class LagChatEngine(BaseChatEngine):
                 yield _chunk(text := text + token, token)
             self._memory.put_messages(_exchange(message, text))
 
-        return _streaming(found, chat_stream=chunks())
+        return _streaming(nodes, metadata, chat_stream=chunks())
 
     async def astream_chat(
         self, message: str, chat_history: Messages = None, *, hints: GivenHints = None
     ) -> StreamingAgentChatResponse:
         pipeline = self._parts.pipeline(is_async=True, streams=True)
         history = await self._arecall(message, chat_history)
-        found, tokens = await aup_to_tokens(pipeline.astream(message, history, hints=hints))
+        nodes, metadata, tokens = await aup_to_tokens(
+            pipeline.astream(message, history, hints=hints)
+        )
 
         async def chunks() -> AsyncGenerator[ChatResponse, None]:
             text = ""
@@ -87,7 +90,7 @@ class LagChatEngine(BaseChatEngine):
                 yield _chunk(text := text + token, token)
             await self._memory.aput_messages(_exchange(message, text))
 
-        return _streaming(found, achat_stream=chunks())
+        return _streaming(nodes, metadata, achat_stream=chunks())
 
     def _recall(self, message: str, given: Messages) -> History:
         if given is not None:
@@ -113,9 +116,9 @@ def _response(answer: Answer) -> AgentChatResponse:
     return AgentChatResponse(answer.text, source_nodes=nodes_in(answer), metadata=metadata)
 
 
-def _streaming(found: Answer, **stream: Any) -> StreamingAgentChatResponse:
-    response = StreamingAgentChatResponse(
-        source_nodes=nodes_in(found), is_writing_to_memory=False, **stream
-    )
-    response.metadata = outcome_fields(found)  # type: ignore[attr-defined]
+def _streaming(
+    nodes: list[NodeWithScore], metadata: dict[str, Any], **stream: Any
+) -> StreamingAgentChatResponse:
+    response = StreamingAgentChatResponse(source_nodes=nodes, is_writing_to_memory=False, **stream)
+    response.metadata = metadata  # type: ignore[attr-defined]
     return response

@@ -17,7 +17,7 @@ from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayloa
 from llama_index.core.indices.base import BaseIndex
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
-from llama_index.core.schema import QueryBundle
+from llama_index.core.schema import NodeWithScore, QueryBundle
 from llama_index.core.tools import QueryEngineTool, RetrieverTool
 
 from lag_router import Answer
@@ -35,7 +35,7 @@ _TOOL_DESCRIPTIONS: dict[Route, str] = {
 
 
 class LagQueryEngine(BaseQueryEngine):
-    """`response.metadata` has `decision`, `steps`, `halt`, `partial`, `clarification` and `flags`.
+    """`response.metadata` has decision, steps, halt, partial, clarification, flags and usage.
 
     Given `tools` in place of a retriever, it chooses one for the query and for each of its steps.
 
@@ -68,8 +68,8 @@ class LagQueryEngine(BaseQueryEngine):
         with self._query_event(query_bundle) as event:
             response: RESPONSE_TYPE
             if self._streaming:
-                found, tokens = up_to_tokens(pipeline.stream(*asked))
-                response = StreamingResponse(tokens, nodes_in(found), outcome_fields(found))
+                nodes, metadata, tokens = up_to_tokens(pipeline.stream(*asked))
+                response = StreamingResponse(tokens, nodes, metadata)
             else:
                 response = _response(pipeline.ask(*asked))
             event.on_end(payload={EventPayload.RESPONSE: response})
@@ -81,8 +81,8 @@ class LagQueryEngine(BaseQueryEngine):
         with self._query_event(query_bundle) as event:
             response: RESPONSE_TYPE
             if self._streaming:
-                found, tokens = await aup_to_tokens(pipeline.astream(*asked))
-                response = AsyncStreamingResponse(tokens, nodes_in(found), outcome_fields(found))
+                nodes, metadata, tokens = await aup_to_tokens(pipeline.astream(*asked))
+                response = AsyncStreamingResponse(tokens, nodes, metadata)
             else:
                 response = _response(await pipeline.aask(*asked))
             event.on_end(payload={EventPayload.RESPONSE: response})
@@ -119,28 +119,40 @@ def route_tools(
     ]
 
 
-def up_to_tokens(events: Generator[Event, None, None]) -> tuple[Answer, Generator[str, None, None]]:
-    """Do the searching now, since a streaming response starts with its sources."""
+def up_to_tokens(
+    events: Generator[Event, None, None],
+) -> tuple[list[NodeWithScore], dict[str, Any], Generator[str, None, None]]:
+    """Do the searching now, since a streaming response starts with its sources.
+
+    The metadata is brought up to date after the last token.
+    """
 
     def tokens() -> Generator[str, None, None]:
         with closing(events):
-            yield from (event.value for event in events if event.kind == "token")
+            for kind, value in events:
+                if kind == "token":
+                    yield value
+        metadata.update(outcome_fields(value))
 
-    return next(event.value for event in events if event.kind == "evidence"), tokens()
+    found = next(event.value for event in events if event.kind == "evidence")
+    metadata = outcome_fields(found)
+    return nodes_in(found), metadata, tokens()
 
 
 async def aup_to_tokens(
     events: AsyncGenerator[Event, None],
-) -> tuple[Answer, AsyncGenerator[str, None]]:
+) -> tuple[list[NodeWithScore], dict[str, Any], AsyncGenerator[str, None]]:
     async def tokens() -> AsyncGenerator[str, None]:
         async with aclosing(events):
-            async for event in events:
-                if event.kind == "token":
-                    yield event.value
+            async for kind, value in events:
+                if kind == "token":
+                    yield value
+        metadata.update(outcome_fields(value))
 
     while (event := await anext(events)).kind != "evidence":
         pass
-    return event.value, tokens()
+    metadata = outcome_fields(event.value)
+    return nodes_in(event.value), metadata, tokens()
 
 
 def _response(answer: Answer) -> Response:

@@ -15,10 +15,12 @@ from lag_router import Answer, Passage, Pipeline, Router
 from lag_router._kit import (
     InputError,
     Overrides,
+    Piece,
     WrappedPassage,
     by_name,
     choosing_among,
     for_each,
+    llama_index_piece,
     originals,
     router_or_default,
     with_system_prompt,
@@ -48,9 +50,9 @@ class Parts:
         if unknown := given.keys() - cls.__dataclass_fields__.keys():
             takes = ", ".join(cls.__dataclass_fields__)
             raise InputError(f"There is no argument {min(unknown)}. Use {takes}.")
-        parts = cls(**given)
+        router = router_or_default(given.get("router"))  # one for every call, to count hung ones
+        parts = replace(cls(**given), router=router)
         if not isinstance(parts.retriever, BaseRetriever):
-            router = router_or_default(parts.router)
             retrievers = as_retrievers(parts.retriever, router)
             # Here rather than at each call, so that the sources are embedded once.
             router = choosing_among(router, retrievers, parts.embedder)
@@ -149,21 +151,22 @@ def _has_only_sync_methods(llm: LLM) -> bool:
     return isinstance(llm, CustomLLM) and type(llm).achat is CustomLLM.achat
 
 
-def _reply(llm: LLM, messages: Any) -> str | None:
-    return llm.chat(_chat_messages(messages)).message.content
+def _reply(llm: LLM, messages: Any) -> Piece:
+    return llama_index_piece(llm.chat(_chat_messages(messages)))
 
 
-async def _areply(llm: LLM, messages: Any) -> str | None:
-    return (await llm.achat(_chat_messages(messages))).message.content
+async def _areply(llm: LLM, messages: Any) -> Piece:
+    return llama_index_piece(await llm.achat(_chat_messages(messages)))
 
 
-def _stream(llm: LLM, messages: Any) -> Iterator[str | None]:
-    return (chunk.delta for chunk in llm.stream_chat(_chat_messages(messages)))
+def _stream(llm: LLM, messages: Any) -> Iterator[Piece]:
+    for chunk in llm.stream_chat(_chat_messages(messages)):
+        yield llama_index_piece(chunk, streamed=True)
 
 
-async def _astream(llm: LLM, messages: Any) -> AsyncIterator[str | None]:
+async def _astream(llm: LLM, messages: Any) -> AsyncIterator[Piece]:
     async for chunk in await llm.astream_chat(_chat_messages(messages)):
-        yield chunk.delta
+        yield llama_index_piece(chunk, streamed=True)
 
 
 def _chat_messages(messages: list[dict[str, Any]]) -> list[ChatMessage]:

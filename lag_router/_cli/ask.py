@@ -11,7 +11,7 @@ import typer
 from lag_router._cli.options import AsJson, ConfigFile, configured_router
 from lag_router._cli.terminal import console, one_line, printable, show_route
 from lag_router._errors import LagRouterError
-from lag_router._reasoning.answer import Answer, Event
+from lag_router._reasoning.answer import Answer, Event, Usage, reply_flags
 from lag_router._reasoning.pipeline import Pipeline
 
 
@@ -64,6 +64,15 @@ def _show(events: Iterable[Event]) -> Answer:
             print(printable(value), end="", flush=True)
     answer: Answer = value
     print("\n" if answer.sources else "")
+    if faults := reply_flags(answer):
+        out.print(f"  {', '.join(faults)}", style="yellow")
     for number, passage in enumerate(answer.sources, 1):
         out.print(f"[{number}] {one_line(f'{passage.id}  {passage.text[:70]}')}", style="dim")
+    out.print(_spent(answer.usage), style="dim")
     return answer
+
+
+def _spent(usage: Usage) -> str:
+    tokens = f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
+    note = " (estimated)" if usage.estimated else ""
+    return f"LLM calls: {usage.llm_calls}. Tokens: {tokens}{note}. Time: {usage.seconds:.1f} s."

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lag_router._errors import InputError, LagRouterError, needs_extra
+from lag_router._llm import Piece, openai_piece
 
 with needs_extra("ask", "openai"):
     import openai
@@ -20,24 +21,34 @@ class Server:
         # A local server wants no key, but the client insists on one.
         self._client = openai.OpenAI(base_url=url, api_key=os.getenv("OPENAI_API_KEY") or "none")
         self._host = urlsplit(url).netloc.rpartition("@")[2]  # without any password
+        self._options: dict[str, Any] = {
+            "temperature": 0,
+            "stream_options": {"include_usage": True},
+        }
         self._model = model or self._only_model()
 
-    def __call__(self, messages: Any) -> Iterator[str | None]:
+    def __call__(self, messages: Any) -> Iterator[Piece]:
         chunk = None
         with self._explained(), self._start(messages) as chunks:
             for chunk in chunks:
-                yield chunk.choices[0].delta.content if chunk.choices else None
+                yield openai_piece(chunk)
         if chunk is None:  # some servers meet an unknown path with 200 and a page
             raise self._failed("It sent no chat stream.")
 
     def _start(self, messages: Any) -> Any:
-        request: Any = {"model": self._model, "messages": messages, "stream": True}
+        """Reasoning models take no temperature, and some servers won't count a stream's tokens."""
+        options = self._options
         try:
-            return self._client.chat.completions.create(**request, temperature=0)
-        except openai.BadRequestError as error:
-            if error.param != "temperature":  # reasoning models take only their default
+            return self._client.chat.completions.create(
+                model=self._model, messages=messages, stream=True, **options
+            )
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            complaint = error.param or str(error)
+            taken = {name: value for name, value in options.items() if name not in complaint}
+            if taken == options:
                 raise
-            return self._client.chat.completions.create(**request)
+            self._options = taken
+            return self._start(messages)
 
     def _only_model(self) -> str:
         with self._explained():
@@ -61,8 +72,10 @@ class Server:
         except (openai.AuthenticationError, openai.PermissionDeniedError):
             # The server's own message may quote the key.
             raise LagRouterError(f"{self._host} refused the key. Set OPENAI_API_KEY.") from None
-        except openai.OpenAIError as error:
-            raise self._failed(str(error)) from None
+        except json.JSONDecodeError:
+            raise self._failed("It sent a line that is not JSON.") from None
+        except Exception as error:  # once a stream has begun, the HTTP client's own errors come too
+            raise self._failed(str(error) or type(error).__name__) from None
 
     def _failed(self, cause: str) -> LagRouterError:
         return LagRouterError(

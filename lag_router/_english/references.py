@@ -36,27 +36,40 @@ class Loose(NamedTuple):
     certain: bool = True
 
 
-def split_at_references(text: str, question: str, steps: int) -> Iterator[str | int]:
+class OwnNumbers(NamedTuple):
+    """The numbers in the user's question. It is read once, however long the plan."""
+
+    names_a_step: bool
+    numbers: set[str]
+    beside: set[tuple[str, str, str]]  # each "#1", with a word on one side of it
+
+    @classmethod
+    def of(cls, question: str) -> "OwnNumbers":
+        beside = {side for found in _REFERENCE.finditer(question) for side in _neighbours(found)}
+        numbers = set(re.findall(r"\b[0-9]+\b", question))
+        return cls(bool(_NAMES_A_STEP.search(question)), numbers, beside)
+
+
+def split_at_references(text: str, own: OwnNumbers, steps: int) -> Iterator[str | int]:
     """A "#1" that came from the user's own words stays text."""
-    if not _NAMES_A_STEP.search(question):
+    if not own.names_a_step:
         text = _IN_WORDS.sub(r"#\1", text)
     end = 0
     for found in _REFERENCE.finditer(text):
-        in_question = [own for own in _REFERENCE.finditer(question) if own[0] == found[0]]
-        quoted = any(_neighbours(own) & _neighbours(found) for own in in_question)
-        is_a_number = not 1 <= int(found[1]) <= steps and re.search(rf"\b{found[1]}\b", question)
+        quoted = own.beside & _neighbours(found)
+        is_a_number = not 1 <= int(found[1]) <= steps and found[1] in own.numbers
         if not (quoted or is_a_number):
             yield from (text[end : found.start()], int(found[1]))
             end = found.end()
     yield text[end:]
 
 
-def _neighbours(found: re.Match[str]) -> set[tuple[str, str]]:
+def _neighbours(found: re.Match[str]) -> set[tuple[str, str, str]]:
     before = found.string[max(found.start() - 40, 0) : found.start()]
     after = found.string[found.end() : found.end() + 40]
     sides = [("before", word) for word in re.findall(r"\w+", before.lower())[-1:]]
     sides += [("after", word) for word in re.findall(r"\w+", after.lower())[:1]]
-    return {side for side in sides if side[1] not in _SMALL_WORDS}
+    return {(found[0], side, word) for side, word in sides if word not in _SMALL_WORDS}
 
 
 def loose_reference(text: str, previous: str, question: str) -> Loose | None:

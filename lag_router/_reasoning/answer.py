@@ -1,7 +1,7 @@
 """What a Pipeline takes from a retriever, and what it gives back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import chain, zip_longest
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
@@ -76,6 +76,18 @@ class Clarification:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What a turn spent on LLMs, routing included, and how long it took."""
+
+    llm_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = field(default=0.0, compare=False)
+    estimated: bool = False
+    """Whether some call came with no counts from its provider, so that its length stood in."""
+
+
+@dataclass(frozen=True)
 class Answer:
     """The reply to a message. "[2]" in the text cites `sources[1]`."""
 
@@ -86,6 +98,7 @@ class Answer:
     halt: Halt = "done"
     clarification: Clarification | None = None
     flags: tuple[str, ...] = ()
+    usage: Usage = field(default=Usage(), compare=False)
 
     @property
     def partial(self) -> bool:
@@ -112,6 +125,7 @@ class Answer:
             "partial": self.partial,
             "clarification": asked and {"question": asked.question, "options": [*asked.options]},
             "flags": list(self.flags),
+            "usage": asdict(self.usage),
         }
 
     def _repr_html_(self) -> str:
@@ -120,8 +134,13 @@ class Answer:
 
 def outcome_fields(answer: Answer) -> dict[str, Any]:
     """What both frameworks report beside the text and the sources."""
-    names = ("decision", "steps", "halt", "partial", "clarification", "flags")
+    names = ("decision", "steps", "halt", "partial", "clarification", "flags", "usage")
     return {name: getattr(answer, name) for name in names}
+
+
+def reply_flags(answer: Answer) -> tuple[str, ...]:
+    """The flags that are known only once the text has been written."""
+    return tuple(flag for flag in answer.flags if flag.startswith("reply_"))
 
 
 def originals(answer: Answer, kind: type[T], make: Callable[[Passage], T]) -> list[T]:

@@ -81,7 +81,7 @@ def _notes(run: Run, name: str, given: Any, query: str) -> Flow[tuple[str, ...]]
     if not callable(given):
         return _as_notes(given)
     try:
-        return _as_notes((yield from run.call(given, query)))
+        return _as_notes((yield from run.call(name, given, query)))
     except Exception as error:
         run.note(name, error, "the answer goes without it")
         return ()

@@ -6,12 +6,12 @@ import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import aclosing, closing, suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from lag_router._calls import awaited, off_loop, on_thread, side_by_side, within
+from lag_router._calls import HungCalls, awaited, off_loop, side_by_side, within
 from lag_router._errors import raise_if_control_flow
 from lag_router._reasoning.answer import Event
 from lag_router._reasoning.services import (
@@ -65,7 +65,8 @@ class SyncDriver:
                     yield request
                     cursor.send(None)
                 elif isinstance(request, Write):
-                    cursor.send((yield from _write(*request)))
+                    yield from _write(*request)
+                    cursor.send(None)
                 else:
                     self._serve(cursor)
         finally:
@@ -83,7 +84,7 @@ class SyncDriver:
         try:
             match cursor.request:
                 case Call() as call:
-                    result = within(call.timeout, partial(_call, call), late=CallTimeoutError)
+                    result = _in_time(call, partial(_call, call))
                 case Inside(wrapper, flow):
                     result = wrapper(partial(self.finish, flow))
                 case Together(flows):
@@ -92,6 +93,10 @@ class SyncDriver:
             cursor.throw(error)
         else:
             cursor.send(result)
+
+
+def _in_time(call: Call, work: Callable[[], Any], context: Context | None = None) -> Any:
+    return within(call.timeout, work, call.hung, context, CallTimeoutError)
 
 
 def _start(call: Call) -> Any:
@@ -105,19 +110,17 @@ def _call(call: Call) -> Any:
         return list(islice(items, _MAX_ITEMS))
 
 
-def _write(call: Call, text_of: Callable[[Any], str]) -> Generator[Event, None, str]:
+def _write(call: Call, text_of: Callable[[Any], str]) -> Generator[Event, None, None]:
     # One context throughout, since a streaming client may set variables and reset them later.
-    in_time = partial(within, call.timeout, context=copy_context(), late=CallTimeoutError)
-    items, pieces = _items(in_time(partial(_start, call)), call.timeout), []
+    in_time = partial(_in_time, call, context=copy_context())
+    items = _items(in_time(partial(_start, call)), call.timeout)
     try:
         while (item := in_time(partial(next, items, _END))) is not _END:
             if piece := text_of(item):
-                pieces.append(piece)
                 yield Event("token", piece)
     finally:
         with suppress(ValueError):  # it is still running, on a thread that timed out
             items.close()
-    return "".join(pieces)
 
 
 def _items(reply: Any, timeout: float | None) -> Generator[Any, None, None]:
@@ -138,13 +141,13 @@ async def async_events(flow: Flow[None]) -> AsyncGenerator[Event, None]:
             yield request
             cursor.send(None)
         elif isinstance(request, Write):
-            call, pieces = request.call, []
-            async with aclosing(_aitems(await _awithin(call.timeout, _astart(call)))) as items:
+            call = request.call
+            reply = await _awithin(call.timeout, _astart(call))
+            async with aclosing(_aitems(reply, call.hung)) as items:
                 while (item := await _awithin(call.timeout, anext(items, _END))) is not _END:
                     if piece := request.text_of(item):
-                        pieces.append(piece)
                         yield Event("token", piece)
-            cursor.send("".join(pieces))
+            cursor.send(None)
         else:
             await _aserve(cursor)
 
@@ -189,7 +192,7 @@ async def _awithin(seconds: float | None, work: Awaitable[Any]) -> Any:
 async def _astart(call: Call) -> Any:
     work = partial(call.function, *call.arguments)
     is_async = inspect.iscoroutinefunction(work) or inspect.isasyncgenfunction(work)
-    result = work() if is_async else await off_loop(work)
+    result = work() if is_async else await off_loop(work, hung=call.hung)
     return await result if inspect.isawaitable(result) else result
 
 
@@ -197,16 +200,16 @@ async def _acall(call: Call) -> Any:
     if not isinstance(result := await _astart(call), Iterator | AsyncIterator):
         return result
     items: list[Any] = []
-    async with aclosing(_aitems(result)) as source:
+    async with aclosing(_aitems(result, call.hung)) as source:
         while len(items) < _MAX_ITEMS and (item := await anext(source, _END)) is not _END:
             items.append(item)
     return items
 
 
-async def _aitems(reply: Any) -> AsyncGenerator[Any, None]:
+async def _aitems(reply: Any, hung: HungCalls | None) -> AsyncGenerator[Any, None]:
     if isinstance(reply, Iterator):
-        pull = partial(on_thread, partial(next, reply, _END), copy_context())
-        while (item := await asyncio.wrap_future(pull())) is not _END:
+        pull = partial(off_loop, partial(next, reply, _END), copy_context(), hung)
+        while (item := await pull()) is not _END:
             yield item
     elif isinstance(reply, AsyncIterator):
         try:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from lag_router._config import Config
+from lag_router._reasoning.citations import quoted, without_citations
 from lag_router._routing.conversation import Turn
 from lag_router._text import clip
 
@@ -34,6 +35,7 @@ def fit_history(history: Sequence[Turn], limit: int) -> list[Turn]:
             # A provider takes the tool role only beside the call that it answers.
             is_tool = turn.role == "tool"
             text = clip(f"A tool returned: {turn.text}" if is_tool else turn.text, limit // 2)
+            text = (without_citations(text) or "…") if turn.role == "assistant" else text
             room -= len(text)
             if room < 0:
                 break
@@ -60,7 +62,7 @@ def _fit_passages(texts: Sequence[str], limit: int) -> list[str]:
 def listing(title: str, texts: Sequence[str], mark: str, limit: int) -> str:
     """`mark` goes before each text, with its number in place of any braces."""
     fitted = enumerate(_fit_passages(texts, limit), 1)
-    return f"{title}:\n" + "\n\n".join(f"{mark.format(n)} {text}" for n, text in fitted)
+    return f"{title}:\n" + "\n\n".join(f"{mark.format(n)} {quoted(text)}" for n, text in fitted)
 
 
 class Envelope:

@@ -11,13 +11,11 @@ from typing import Any, NamedTuple
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import HALTS, Halt, Passage, Step, best_first
 from lag_router._reasoning.run import DeadlineError, Run
-from lag_router._reasoning.services import Flow, Service, Together
+from lag_router._reasoning.services import Call, Flow, Service, Together
 from lag_router._text import clip
 
 _MAX_PASSAGES = 200  # from one search
 _COMPARED_CHARACTERS = 4000
-
-Vector = Mapping[Any, float]
 
 
 class Search(NamedTuple):
@@ -60,7 +58,7 @@ def search_for(run: Run, query: str, sources: tuple[str, ...] = ()) -> Flow[Sear
         return (yield from _search_in(run, None, query))
     if not sources:
         try:
-            sources, flags = yield from run.call(run.choose_sources, query)
+            sources, flags = yield from run.call("sources", run.choose_sources, query)
         except Exception as error:
             return _failed(run, error)
         run.flags.update(flags)
@@ -72,7 +70,8 @@ def search_for(run: Run, query: str, sources: tuple[str, ...] = ()) -> Flow[Sear
 
 def _search_in(run: Run, source: str | None, query: str) -> Flow[Search]:
     try:
-        found = _as_passages((yield from run.call(run.services.search[source], query)))
+        retriever = run.services.search[source]
+        found = _as_passages((yield from run.call(("search", source), retriever, query)))
     except Exception as error:
         return _failed(run, error)
     return Search(tuple(replace(p, source=source) for p in found) if source else found)
@@ -101,7 +100,7 @@ class Saturation:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._earlier: dict[str, None] = {}
-        self._embedded: dict[str, Vector] = {}
+        self._embedded: dict[str, Any] = {}  # each text's unit vector
 
     def add_wave(self, passages: Sequence[Passage]) -> Flow[bool]:
         """Return whether the wave is saturated."""
@@ -109,45 +108,53 @@ class Saturation:
         texts = dict.fromkeys(clip(passage.text, _COMPARED_CHARACTERS) for passage in passages)
         new = [text for text in texts if text not in self._earlier]
         self._earlier |= texts
-        vectors = None
-        if new and earlier and gamma < 1 and (embed := self._run.services.embed) is not None:
-            vectors = yield from self._embed(embed, [*earlier, *new])
-        return is_saturated(list(texts), earlier, gamma, vectors)
+        if not (new and earlier) or gamma == 1:
+            return is_saturated(list(texts), earlier, gamma)
+        # The sums are calls too, so that they are done off the event loop.
+        if (embed := self._run.services.embed) is not None:
+            try:
+                yield from self._embed(embed, [*earlier, *new])
+                return bool((yield Call(self._are_all_near, (new, earlier, gamma))))
+            except Exception as error:
+                self._run.note("embedder", error, "token counts stand in")
+        return bool((yield Call(is_saturated, (new, earlier, gamma))))
 
-    def _embed(self, embed: Service, texts: list[str]) -> Flow[Mapping[str, Vector] | None]:
+    def _embed(self, embed: Service, texts: list[str]) -> Flow[None]:
         missing = [text for text in texts if text not in self._embedded]
-        try:
-            rows = yield from self._run.call(embed, missing)
-            vectors = [_unit(dict(enumerate(map(float, row)))) for row in rows]
-            self._embedded |= dict(zip(missing, vectors, strict=True))
-        except Exception as error:
-            self._run.note("embedder", error, "token counts stand in")
-            return None
-        return self._embedded
+        rows = yield from self._run.call("embedder", embed, missing)
+        self._embedded |= dict(zip(missing, (yield Call(_unit_rows, (rows,))), strict=True))
+
+    def _are_all_near(self, new: list[str], earlier: list[str], gamma: float) -> bool:
+        import numpy as np  # it is slow to import
+
+        ours, theirs = ([self._embedded[text] for text in texts] for texts in (new, earlier))
+        return bool((np.einsum("nd,ed->ne", ours, theirs).max(axis=1) > gamma).all())
 
 
-def is_saturated(
-    wave: Sequence[str],
-    earlier: Sequence[str],
-    gamma: float,
-    vectors: Mapping[str, Vector] | None = None,
-) -> bool:
-    """Whether every text of the wave has a cosine above γ with an earlier one."""
+def _unit_rows(rows: Iterable[Any]) -> Any:
+    import numpy as np
+
+    vectors = np.array([np.asarray(row, float) for row in rows])
+    if not np.isfinite(lengths := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
+        raise ValueError("An embedding is not finite.")
+    return vectors / np.where(lengths, lengths, 1)
+
+
+def is_saturated(wave: Sequence[str], earlier: Sequence[str], gamma: float) -> bool:
+    """Whether every text of the wave has a cosine above γ with an earlier one, by token counts."""
     if not (wave and earlier) or gamma == 1:
         return False
-    new = set(wave).difference(earlier)
-    vectors = vectors or {
-        t: _unit(Counter(re.findall(r"\w+", t.lower()))) for t in {*new, *earlier}
-    }
-    return all(any(_dot(vectors[a], vectors[b]) > gamma for b in earlier) for a in new)
+    if not (new := set(wave).difference(earlier)):
+        return True
+    known = list(map(_unit_counts, earlier))
+    return all(any(_dot(a, b) > gamma for b in known) for a in map(_unit_counts, new))
 
 
-def _unit(vector: Vector) -> Vector:
-    length = math.hypot(*vector.values()) or 1.0
-    if not math.isfinite(length):
-        raise ValueError("An embedding is not finite.")
-    return {key: value / length for key, value in vector.items()}
+def _unit_counts(text: str) -> dict[str, float]:
+    counts = Counter(re.findall(r"\w+", text.lower()))
+    length = math.hypot(*counts.values())
+    return {token: count / length for token, count in counts.items()}
 
 
-def _dot(a: Vector, b: Vector) -> float:
-    return sum(value * b.get(key, 0.0) for key, value in a.items())
+def _dot(a: Mapping[str, float], b: Mapping[str, float]) -> float:
+    return sum(a[token] * b[token] for token in a.keys() & b.keys())

@@ -88,12 +88,7 @@ def _enveloped(
     history = envelope.history(asked.history, most_turns)
     if envelope.trimmed:
         run.flags.add("context_trimmed")
-    # Some models refuse two of the user's turns in a row, so the blocks share the first.
-    if blocks and not history:
-        text = f"{blocks}\n\n{text}"
-    elif blocks and history[0].role == "user":
-        history[0] = Turn("user", f"{blocks}\n\n{history[0].text}")
-    elif blocks:
+    if blocks:
         history.insert(0, Turn("user", blocks))
     return run.prompts.build(name, _with_attachments(text, asked), history, system, facts)
 

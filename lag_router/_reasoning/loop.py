@@ -3,14 +3,15 @@
 from dataclasses import replace
 from time import time_ns
 
+from lag_router._calls import OverloadedError
 from lag_router._reasoning.answer import Answer, Clarification, Event
 from lag_router._reasoning.clarify import ask_back, second_look
 from lag_router._reasoning.context import pinned_for
 from lag_router._reasoning.evidence import Evidence, Search, search_for
 from lag_router._reasoning.final_prompt import reply_or_prompt
-from lag_router._reasoning.replies import first_line
+from lag_router._reasoning.rewrite import query_from
 from lag_router._reasoning.run import DeadlineError, Run
-from lag_router._reasoning.services import Call, CallTimeoutError, Flow
+from lag_router._reasoning.services import CallTimeoutError, Flow
 from lag_router._reasoning.steps import Plan
 from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
@@ -23,7 +24,7 @@ def respond(
     run: Run, conversation: Conversation, force: Route | None, *, write: bool
 ) -> Flow[None]:
     started = time_ns()
-    decision, analysis = yield Call(run.engine.understand, (conversation, force))
+    decision, analysis = yield from run.route(conversation, force)
     run.adopt(decision)
     yield Event("decision", decision)
 
@@ -47,8 +48,7 @@ def respond(
         _raise_if_every_search_failed(outcome)
         found = Answer("", run.decision, outcome.sources, tuple(outcome.steps), outcome.halt)
     reply = (yield from reply_or_prompt(run, conversation, query, found, pinned)) if write else ""
-    flags = found.decision.flags
-    found = replace(found, flags=(*flags, *sorted(run.flags.difference(flags))))
+    found = run.up_to_date(found)
     run.report(found, started)
     yield Event("evidence", found)
 
@@ -56,7 +56,7 @@ def respond(
         reply = yield from run.write(reply)
     elif reply:
         yield Event("token", reply)
-    yield Event("answer", replace(found, text=reply))
+    yield Event("answer", run.up_to_date(replace(found, text=reply)))
 
 
 def _query_for(run: Run, conversation: Conversation, analysis: Analysis) -> Flow[str]:
@@ -67,7 +67,9 @@ def _query_for(run: Run, conversation: Conversation, analysis: Analysis) -> Flow
         said = analysis.query if analysis.relation == "clarified" else conversation.text
         try:
             prompt = run.prompts.rewrite(conversation.history, said)
-            if rewritten := first_line((yield from run.chat(run.services.rewrite, prompt))):
+            reply = yield from run.chat(run.services.rewrite, prompt)
+            own = analysis.query if analysis.relation == "accepted_offer" else said
+            if rewritten := query_from(reply, own, conversation.history):
                 return clip(rewritten, run.config.budget.query)
         except Exception as error:
             run.note("rewrite", error, "it is searched beside the message before it")
@@ -99,6 +101,7 @@ def _revise(run: Run, route: Route, reason: str) -> Flow[None]:
 def _raise_if_every_search_failed(evidence: Evidence) -> None:
     """The retriever's own exception lets a framework retry. Our own limits don't raise."""
     errors = [search.error for search in evidence.searches if search.error]
-    is_ours = any(isinstance(error, CallTimeoutError | DeadlineError) for error in errors)
+    ours = CallTimeoutError | DeadlineError | OverloadedError
+    is_ours = any(isinstance(error, ours) for error in errors)
     if errors and len(errors) == len(evidence.searches) and not is_ours:
         raise errors[0]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from lag_router._english.references import loose_reference, split_at_references
+from lag_router._english.references import OwnNumbers, loose_reference, split_at_references
 from lag_router._reasoning.answer import Step
 from lag_router._reasoning.replies import Item
 
@@ -77,7 +77,8 @@ def outline(plan: Sequence[Task]) -> tuple[str, ...]:
 def _link(tasks: list[Task], items: Sequence[Item], question: str) -> None:
     """Give each task its text, with its references turned into the tasks that they mean."""
     numbered = [(item.number, task) for item, task in zip(items, tasks, strict=True)]
-    written = [list(split_at_references(item.text, question, len(items))) for item in items]
+    own = OwnNumbers.of(question)
+    written = [list(split_at_references(item.text, own, len(items))) for item in items]
     standalone = [task for task, parts in zip(tasks, written, strict=True) if len(parts) == 1]
     last_words = None
     for position, (task, parts, item) in enumerate(zip(tasks, written, items, strict=True)):

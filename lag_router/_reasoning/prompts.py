@@ -7,7 +7,9 @@ from typing import Any
 from lag_router._config.sections import Budget
 from lag_router._english.llm_replies import subjects_of
 from lag_router._errors import InputError
+from lag_router._llm import as_parts
 from lag_router._reasoning.answer import Passage
+from lag_router._reasoning.citations import quoted
 from lag_router._reasoning.default_prompts import DEFAULT_PROMPTS
 from lag_router._reasoning.envelope import fit_history, listing
 from lag_router._reasoning.plan import make_plan, normalised
@@ -29,14 +31,14 @@ class Prompts:
         instruction, *examples = map(dict, self.openings[name])
         instruction["content"] += "".join(f"\n\n{text}" for text in more if text)
         earlier = ({"role": turn.role, "content": turn.text} for turn in history)
-        return [instruction, *examples, *earlier, {"role": "user", "content": last}]
+        return _by_turns([instruction, *examples, *earlier, {"role": "user", "content": last}])
 
     def about(self, name: str, question: str, passages: Sequence[Passage] = ()) -> Messages:
         return self.build(name, self.question(question, passages))
 
     def rewrite(self, history: Sequence[Turn], text: str) -> Messages:
         turns = fit_history(history, self.budget.history)
-        dialogue = "\n".join(f"{turn.role.title()}: {turn.text}" for turn in turns)
+        dialogue = "\n".join(f"{turn.role.title()}: {quoted(turn.text)}" for turn in turns)
         return self.build("rewrite", f"{dialogue}\n\nLast message: {text}")
 
     def question(self, question: str, passages: Sequence[Passage], *notes: str) -> str:
@@ -77,10 +79,27 @@ def openings_with(overrides: Overrides | None) -> dict[str, Messages]:
 
 def with_system_prompt(prompt: Messages, text: str) -> Messages:
     """For a framework whose LLM carries a system prompt of its own."""
-    first, *rest = prompt
-    if first["role"] != "system":
-        first, rest = {"role": "system", "content": ""}, prompt
-    return [{**first, "content": f"{first['content']}\n\n{text}".lstrip()}, *rest]
+    return _by_turns([*prompt, {"role": "system", "content": text}])
+
+
+def _by_turns(prompt: Messages) -> Messages:
+    """Strict chat templates take one system turn, then the user first, then each side by turns."""
+    turns: Messages = []
+    for turn in sorted(prompt, key=lambda turn: turn["role"] != "system"):
+        before = turns[-1]["role"] if turns else None
+        if turn["role"] == before:
+            turn = {**turn, "content": _joined(turns.pop()["content"], turn["content"])}
+        elif turn["role"] == "assistant" and before != "user":
+            turns.append({"role": "user", "content": "…"})
+        turns.append(turn)
+    return turns
+
+
+def _joined(earlier: str, later: Any) -> Any:
+    """Only the last turn of a prompt has attachments, and they follow its text."""
+    text, *attachments = as_parts(later)
+    joined = f"{earlier}\n\n{text['text']}".lstrip()
+    return [*as_parts(joined), *attachments] if attachments else joined
 
 
 def _is_turn(turn: Any) -> bool:

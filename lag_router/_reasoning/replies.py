@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from lag_router._english import llm_replies as english
-from lag_router._errors import InputError
+from lag_router._english.llm_replies import QUESTION_MARKS
+from lag_router._reasoning.citations import without_citations
 from lag_router._thinking import without_thinking
 
+_MAX_PLAN_CHARACTERS = 20_000
 _MAX_ITEMS = 200
 _MAX_ITEM_CHARACTERS = 1000
 _MAX_ANSWER_CHARACTERS = 300
 
-_CITATION = re.compile(r" ?\[\d{1,3}]")
 _BULLET = re.compile(r"[-*•+]\s+")
 _JSON_START = re.compile(r'\[\s*["{]|\{\s*"')
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*"?)|,\s*(?=[]}])')
-_QUESTION_MARKS = ("?", "？")
 
 
 class Item(NamedTuple):
@@ -27,37 +27,22 @@ class Item(NamedTuple):
     text: str
 
 
-def as_text(reply: Any) -> str:
-    """A reply is a str, or the pieces of one. Clients stream None for a piece with no text."""
-    pieces = reply if isinstance(reply, list) else [reply]
-    for piece in pieces:
-        if not isinstance(piece, str | None):
-            raise InputError(
-                f"The LLM returned {type(piece).__name__}. It should return a str, or yield them."
-            )
-    return "".join(filter(None, pieces))
-
-
-def cleaned(reply: Any) -> str:
-    """What the LLM said, without what it thought."""
-    return without_thinking(as_text(reply))[:20_000].strip()
-
-
-def first_line(reply: str) -> str:
-    """Small models go on to explain themselves, or begin with "Here it is:"."""
+def lines_in(reply: str) -> list[str]:
+    """Without labels, and without what only leads in: "Here it is:", "Sure!" or a code fence."""
     lines = (english.LABEL.sub("", line.strip(" *")).strip(" *") for line in reply.splitlines())
-    return next((line for line in lines if line and not line.endswith(":")), "")
+    return [line for line in lines if _says_something(line) and not english.LEAD_IN.fullmatch(line)]
 
 
 def step_answer(reply: str) -> str | None:
-    answer = _CITATION.sub("", first_line(reply)[:_MAX_ANSWER_CHARACTERS]).strip()
+    first = next(iter(lines_in(reply)), "")  # small models go on to explain themselves
+    answer = without_citations(first[:_MAX_ANSWER_CHARACTERS]).strip()
     return None if english.DOES_NOT_SAY.match(answer) else answer.removesuffix(".") or None
 
 
 def items_in(plan: Any) -> list[Item]:
     """A plan is an LLM's text, or a planner's list."""
     if isinstance(plan, str):
-        return _from_text(cleaned(plan))
+        return _from_text(without_thinking(plan)[:_MAX_PLAN_CHARACTERS])
     if not isinstance(plan, Iterable):
         return []
     lines = [line if isinstance(line, str) else "" for line in islice(plan, _MAX_ITEMS)]
@@ -75,18 +60,18 @@ def _from_text(text: str) -> list[Item]:
         for line in lines
         if (found := english.NUMBERED.match(line))
     ]
-    numbered = [item for item in numbered if _is_step(item.text)]
+    numbered = [item for item in numbered if _says_something(item.text)]
     if len({item.number for item in numbered}) == 1:  # Markdown lets every item be "1."
         numbered = _in_order([item.text for item in numbered])
     bullets = [_tidy(line[found.end() :]) for line in lines if (found := _BULLET.match(line))]
     asked = (
-        line for line in lines if line.endswith(_QUESTION_MARKS) and not english.REMARK.match(line)
+        line for line in lines if line.endswith(QUESTION_MARKS) and not english.REMARK.match(line)
     )
     bare = _in_order(map(_tidy, asked))
 
     # Take the most explicit form, but questions before notes and headings that look like steps.
-    forms = [_in_order(_json_strings(text)), numbered, _in_order(filter(_is_step, bullets))]
-    asking = [form for form in forms if any(item.text.endswith(_QUESTION_MARKS) for item in form)]
+    forms = [_in_order(_json_strings(text)), numbered, _in_order(filter(_says_something, bullets))]
+    asking = [form for form in forms if any(item.text.endswith(QUESTION_MARKS) for item in form)]
     ranked = [*asking, bare, *forms] if len(bare) > 1 else [*asking, *forms, bare]
     return next(filter(None, ranked), [])[:_MAX_ITEMS]
 
@@ -116,7 +101,7 @@ def _questions(value: Any) -> Iterator[str]:
         asked = [
             item
             for item in value.values()
-            if isinstance(item, str) and item.endswith(_QUESTION_MARKS)
+            if isinstance(item, str) and item.endswith(QUESTION_MARKS)
         ]
         yield from _questions(lists[:1] or named[:1] or asked)
 
@@ -136,5 +121,5 @@ def _tidy(text: str) -> str:
     return text[1:-1] if text.count('"') == 2 and text[0] == text[-1] == '"' else text
 
 
-def _is_step(text: str) -> bool:
+def _says_something(text: str) -> bool:
     return any(map(str.isalnum, text)) and not text.endswith(":")

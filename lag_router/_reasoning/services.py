@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from lag_router._calls import HungCalls
 from lag_router._config import Config
 from lag_router._errors import InputError
 from lag_router._reasoning.answer import Event
@@ -45,10 +46,11 @@ class Call(NamedTuple):
     function: Service
     arguments: tuple[Any, ...]
     timeout: float | None = None
+    hung: HungCalls | None = None
 
 
 class Write(NamedTuple):
-    """Make the call, pass the text of each piece on as a token event, and give back the whole."""
+    """Make the call, and pass on what may be shown of each piece as a token event."""
 
     call: Call
     text_of: Callable[[Any], str]

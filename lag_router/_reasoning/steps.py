@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from lag_router._calls import OverloadedError
 from lag_router._reasoning.answer import Event, Halt, Step, best_first
 from lag_router._reasoning.evidence import Evidence, Saturation, Search, halt_for, search_for
 from lag_router._reasoning.plan import Task, make_plan, normalised, outline
 from lag_router._reasoning.replies import items_in, step_answer
 from lag_router._reasoning.run import DeadlineError, Run
-from lag_router._reasoning.services import Call, Flow, Inside, Together
+from lag_router._reasoning.services import Flow, Inside, Together
 from lag_router._text import clip
+from lag_router._thinking import without_thinking
 
 
 class _Outcome(NamedTuple):
@@ -85,8 +87,9 @@ class Steps:
             if not search.passages:
                 halt = halt_for(search.error) if search.error else "no_evidence"
             elif run.services.reader is not None:
-                said = yield from run.call(run.services.reader, question, search.passages)
-                answer = None if said is None else clip(str(said), run.config.budget.query) or None
+                said = yield from run.call("reader", run.services.reader, question, search.passages)
+                said = without_thinking("" if said is None else str(said))
+                answer = clip(said, run.config.budget.query) or None
             elif run.services.read is not None:
                 prompt = run.prompts.about("read", question, search.passages)
                 answer = step_answer((yield from run.chat(run.services.read, prompt)))
@@ -150,7 +153,7 @@ class Plan:
         run, question = self._run, clip(question, self._run.config.budget.message)
         try:
             if run.services.planner is not None:
-                plan = yield from run.call(run.services.planner, question)
+                plan = yield from run.call("planner", run.services.planner, question)
                 return make_plan(items_in(plan), question, (), level)
             if run.services.plan is not None:
                 plan = yield from run.chat(run.services.plan, run.prompts.about("plan", question))
@@ -168,7 +171,11 @@ class Plan:
         return max(self._run.config.halting.t_max - planned, 0)
 
     def _plan_if_loaded(self, task: Task) -> Flow[list[Task]]:
-        complexity = yield Call(self._run.score, (task.question,))
+        try:
+            complexity = yield from self._run.score(task.question)
+        except (TimeoutError, OverloadedError) as error:
+            self._run.note("scorer", error, "the step is not split")
+            return []
         if complexity.total <= self._run.config.schedule(task.level):
             return []
         return (yield from self._ask_planner(task.question, task.level + 1))

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from lag_router._calls import deadline
 from lag_router._config import Config
 from lag_router._config.layers import merge
 from lag_router._english.small_talk import asks_for_a_tool
@@ -55,9 +57,10 @@ class Engine:
     ) -> list[Routed]:
         """With `explain`, each also says what to search for, even where the route was forced."""
         if not (self.gateway.reports and conversations):
-            return self._decide(conversations, force, explain, self._scores())
+            with self._in_time(conversations):
+                return self._decide(conversations, force, explain, self._scores())
         monitor, started = self.gateway.monitor, perf_counter()
-        with monitor.span("decide") as attributes:
+        with monitor.span("decide") as attributes, self._in_time(conversations):
             routed = self._decide(conversations, force, explain, self._scores())
             attributes |= _described(routed[0].decision) if len(routed) == 1 else {}
             attributes["messages"] = len(routed)
@@ -182,6 +185,14 @@ class Engine:
         has_subject = bool(analysis.words) and not analysis.points_at_a_document
         return Query(text, decision.route, analysis.earlier, has_subject and self._is_on)
 
+    def _in_time(self, conversations: Sequence[Conversation]) -> AbstractContextManager[None]:
+        """Every wait for a provider ends by the deadline, and the decision does without it."""
+        if not self.calls_out:
+            return nullcontext()
+        modes = {mode_of(each, self.config) for each in conversations}
+        limits = [self.config_for(mode).halting.deadline or 0 for mode in modes]
+        return deadline(max(limits, default=0) if all(limits) else None, len(conversations))
+
     def _scores(self) -> Scores:
         return Scores(self.scorer, self.known, self.timed_out)
 
@@ -207,12 +218,14 @@ class Engine:
     def scorer_for(self, mode: str) -> Scorer:
         return self.scorer._under(self.config_for(mode))
 
-    def prescored(self, conversations: Iterable[Conversation]) -> "Engine":
+    def prescored(self, conversations: Sequence[Conversation]) -> "Engine":
         """A copy that has already scored these messages, in one go."""
         if not self._is_on:
             return self
         config, scores = self.config, self._scores()
-        analyse([ToAnalyse(c, config) for c in conversations if not shortcut(c, config)], scores)
+        wanted = [ToAnalyse(c, config) for c in conversations if not shortcut(c, config)]
+        with self._in_time(conversations):
+            analyse(wanted, scores)
         known = {**self.known, **scores.new}
         return replace(self, known=known, timed_out=frozenset(scores.timed_out))
 

@@ -2,11 +2,12 @@
 
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from lag_router._calls import Cache, HungCalls
+from lag_router._calls import Cache, HungCalls, time_left, within
 from lag_router._config import Config
 from lag_router._errors import InputError
 from lag_router._telemetry import Monitor, log_fallback
@@ -31,7 +32,7 @@ class Gateway:
         self.reports = self.monitor.metrics or self.monitor.spans
         self._config, self._redact = config, redact
         self._cut = _cut_mark(config) if self.redacts else None
-        self._hung = HungCalls()
+        self.hung: defaultdict[Hashable, HungCalls] = defaultdict(HungCalls)
         self.cache = Cache(config.cache.size, config.cache.ttl) if config.cache.size else None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,7 +44,8 @@ class Gateway:
             return text
         try:
             # Piece by piece, since a redactor may not keep the mark of a cut.
-            *before, last = pieces = [self._redact(piece) for piece in self._cut.split(text)]
+            safe = map(self._redact, self._cut.split(text))
+            *before, last = pieces = within(time_left(), lambda: [*safe], self.hung["redactor"])
             if not all(isinstance(piece, str) for piece in pieces):
                 raise TypeError
         except Exception as error:
@@ -97,7 +99,7 @@ class Gateway:
             raise TimeoutError("It timed out earlier in this call.")
         try:
             with self.monitor.provider(name):
-                return work() if timeout is None else self._hung.within(timeout, work, asker)
+                return within(timeout and time_left(timeout), work, self.hung[asker])
         except TimeoutError:
             if timed_out is not None:
                 timed_out.add(asker)

@@ -9,8 +9,8 @@ from typing import Any
 
 from lag_router._calls import awaited
 from lag_router._errors import InputError
+from lag_router._llm import LLMCall, llama_index_piece, noted
 from lag_router._text import clip
-from lag_router._thinking import without_thinking
 
 _MAX_PIECES = 20_000
 _CHARACTERS = 2000
@@ -66,22 +66,21 @@ def reply_to(llm: Any, instruction: str, examples: Sequence[tuple[str, str]], te
         messages.append({"role": "assistant", "content": replied})
     messages.append({"role": "user", "content": f"Message: {text}"})
 
+    call = noted(LLMCall(messages))
     # The core can't import the frameworks, so it knows their models by their methods.
     if hasattr(llm, "invoke"):
         # Without the tag, LangGraph would stream the reply to the user.
         reply = llm.invoke(messages, {"tags": ["nostream"]})
-        reply = getattr(reply, "text", reply)
     elif hasattr(llm, "stream_chat"):
-        reply = llm.chat(_for_llama_index(messages)).message.content
+        reply = llama_index_piece(llm.chat(_for_llama_index(messages)))
     else:
         reply = awaited(llm(messages))
     if isinstance(reply, AsyncIterator):
-        reply = awaited(_joined(reply))
-    if isinstance(reply, Iterator):
-        reply = "".join(filter(None, islice(reply, _MAX_PIECES)))
-    if not isinstance(reply, str):
-        raise UnreadableReplyError(f"The LLM returned {type(reply).__name__}, and not a str.")
-    return without_thinking(reply)[:_CHARACTERS].strip()
+        reply = awaited(_listed(reply))
+    try:
+        return call.read(list(islice(reply, _MAX_PIECES)) if isinstance(reply, Iterator) else reply)
+    except InputError as error:
+        raise UnreadableReplyError(error) from None
 
 
 def _for_llama_index(messages: list[dict[str, str]]) -> list[Any]:
@@ -89,10 +88,10 @@ def _for_llama_index(messages: list[dict[str, str]]) -> list[Any]:
     return [message(**turn) for turn in messages]
 
 
-async def _joined(pieces: AsyncIterator[str | None]) -> str:
-    kept: list[str] = []
+async def _listed(pieces: AsyncIterator[Any]) -> list[Any]:
+    kept = []
     async for piece in pieces:
-        kept.append(piece or "")
+        kept.append(piece)
         if len(kept) == _MAX_PIECES:
             break
-    return "".join(kept)
+    return kept

@@ -3,11 +3,14 @@
 import threading
 from pathlib import Path
 
+from lag_router._forks import around_forks
 from lag_router._manifest import FittedManifest
 from lag_router._scoring.model import Model
 
 _loaded: dict[Path, Model] = {}
 _loading = threading.RLock()  # a fitted folder loads its encoder too
+# Not `no_fork`, since a load may wait for other threads that run the model.
+around_forks(_loading.acquire, _loading.release)
 
 
 def load_model(folder: Path) -> Model:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lag_router._config.sections import logistic
+from lag_router._forks import no_fork
 from lag_router._manifest import Manifest
 from lag_router._scoring.ngrams import NGrams
 from lag_router._scoring.tokens import Tokenizer, Tokens
@@ -85,7 +86,8 @@ class Model:
         return [readings[position] for position in range(len(texts))]
 
     def _run(self, batch: list[Tokens]) -> list[Reading]:
-        scores, features = self._session.run(None, {"ids": [tokens.ids for tokens in batch]})
+        with no_fork:  # ONNX Runtime has locks of its own
+            scores, features = self._session.run(None, {"ids": [tokens.ids for tokens in batch]})
         rows = scores.tolist()
         if not math.isfinite(sum(map(sum, rows))):
             raise ArithmeticError("The model's output is not finite.")

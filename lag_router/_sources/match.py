@@ -1,7 +1,9 @@
 """How well each source fits a question: by the user's embedder, or else by BM25."""
 
 import math
+import os
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -10,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lag_router._calls import awaited
+from lag_router._calls import awaited, time_left
 from lag_router._errors import MissingExtraError
 from lag_router._scoring.embeddings import BATCH, Embedder, as_embedder, query_method
 from lag_router._scoring.gateway import Gateway
@@ -54,7 +56,8 @@ class Similarity:
         self._allowances = np.array([0 if s.examples else _BARE_ALLOWANCE for s in sources])
         self._centres: Vectors | None = None
         self._embedded: list[Vectors] = []  # so that a load that fails midway goes on from there
-        self._loading = threading.Lock()
+        # By process, since a fork can't wait for an embedder that may hang.
+        self._loading: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         if len(sources) > 1 and embedder is None:
             _ = self._keywords  # so that a missing extra raises here
 
@@ -68,13 +71,14 @@ class Similarity:
     def load(self, timeout: float | None = None) -> None:
         if self._embedder is None or self._centres is not None:
             return
-        if not self._loading.acquire(timeout=timeout or -1):
+        lock, wait = self._loading[os.getpid()], time_left(timeout)
+        if not lock.acquire(timeout=-1 if wait is None else wait):
             raise TimeoutError("The sources are still being embedded.")
         try:
             if self._centres is None:
                 self._centres = self._find_centres(as_embedder(self._embedder), timeout)
         finally:
-            self._loading.release()
+            lock.release()
 
     def match(self, questions: Sequence[Sequence[str]], timeout: float) -> list[Match]:
         """Each question comes in one or more wordings."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import os
 import subprocess
 import sys
 import threading
@@ -11,7 +12,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lag_router import Passage, Pipeline
-from scripted import DECOMPOSE, DIRECT, FINAL, RETRIEVE, Script, Search, router_with
+from scripted import (
+    CHAIN,
+    DECOMPOSE,
+    DIRECT,
+    FINAL,
+    RETRIEVE,
+    Script,
+    Search,
+    always_new,
+    router_with,
+)
 
 THREE = "1. What is part A?\n2. What is part B?\n3. What is part C?"
 
@@ -234,3 +245,46 @@ def test_whatever_its_parts_do_the_loop_ends_within_t_max_alike_in_both_drivers(
         return result, sorted(searches)
 
     assert outcome(lambda p: p.ask(DECOMPOSE)) == outcome(lambda p: asyncio.run(p.aask(DECOMPOSE)))
+
+
+async def test_saturation_is_worked_out_off_the_event_loop():
+    threads = set()
+
+    class Number:
+        def __float__(self):
+            threads.add(threading.current_thread())
+            return 1.0
+
+    def embedder(texts):
+        return [[Number()]] * len(texts)
+
+    answer = await Pipeline(Script(plan=CHAIN), always_new(), embedder=embedder).aask(DECOMPOSE)
+    assert (answer.halt, threading.current_thread() in threads) == ("saturated", False)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows can't fork")
+def test_a_child_forked_while_other_threads_load_and_route_can_route():
+    code = """
+import os, signal, threading
+from lag_router import Config, Router
+from lag_router._scoring import loading
+
+router, opening, really_open = Router(Config(cache={"size": 4})), threading.Event(), loading._open
+loading._open = lambda folder: opening.set() or really_open(folder)
+
+def keep_routing():
+    for number in range(10**9):
+        router.route(f"What does part {number} cost?")
+
+for _ in range(2):
+    threading.Thread(target=keep_routing, daemon=True).start()
+opening.wait()
+failed = 0
+for _ in range(10):
+    if os.fork() == 0:
+        signal.alarm(30)
+        os._exit(router.route("What is the brew boiler pressure?").route != "retrieve")
+    failed += os.wait()[1]
+os._exit(bool(failed))
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0

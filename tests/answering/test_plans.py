@@ -1,10 +1,12 @@
 """Plans, as models really write them."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from lag_router import Pipeline
+from lag_router._english import references
 from lag_router._reasoning.default_prompts import DEFAULT_PROMPTS
 from places import DATA
 from scripted import Script, always_new, router_with
@@ -158,3 +160,10 @@ def test_marks_in_a_question_or_an_answer_stay_text():
 @pytest.mark.parametrize("real", REAL, ids=lambda real: real["question"][:40])
 def test_plans_that_a_small_model_really_wrote(real):
     assert searched(real["plan"], real["question"]) == real["searched"]
+
+
+def test_each_number_in_a_message_and_its_plan_is_read_once(monkeypatch):
+    monkeypatch.setattr(references, "_neighbours", read := Mock(wraps=references._neighbours))
+    message, plan = "#1 " * 2000, [f"Is {n} {'#1 ' * 200}?" for n in range(10)]
+    Pipeline(retriever=lambda _: [], planner=lambda _: plan).gather(message, force="decompose")
+    assert 2000 <= read.call_count <= 4000

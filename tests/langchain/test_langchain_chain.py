@@ -50,7 +50,7 @@ def for_tenant(question, config):
 def test_the_output_holds_the_users_own_documents():
     document = Document("The brew boiler runs at 9 bar.")
     output = chain(retriever=RunnableLambda(lambda _: [document])).invoke(RETRIEVE)
-    assert (set(output), output["answer"], output["halt"]) == (FIELDS, FINAL, "done")
+    assert (set(output), output["answer"], output["halt"]) == ({*FIELDS, "usage"}, FINAL, "done")
     assert output["context"][0] is document
 
 
@@ -60,7 +60,7 @@ async def test_streamed_chunks_add_up_to_the_output(message):
     for chunks in (list(chain().stream(message)), [c async for c in chain().astream(message)]):
         assert reduce(operator.add, chunks) == whole
         assert [set(chunk) for chunk in chunks[:2]] == [FIELDS - {"answer"}, {"answer"}]
-        assert len(chunks) == (2 if message == CLARIFY else 6)
+        assert len(chunks) == (3 if message == CLARIFY else 7)
 
 
 async def test_only_inner_calls_are_tagged_nostream():
