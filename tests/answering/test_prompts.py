@@ -21,9 +21,9 @@ def test_a_passages_own_numbers_and_labels_stay_inside_it(hints):
 
 
 def test_an_earlier_reply_loses_its_citations_but_not_its_code():
-    llm, earlier = Script(), "Dental [1][3] and optical [2]. Use `x = [1]` or y[0]."
+    llm, earlier = Script(), "Dental [1][3] and optical[2]. Use `x = [1]` or y[1] = y[0]."
     Pipeline(llm, Search()).ask("make it shorter", turns("What is covered?", earlier), "direct")
-    assert "Dental and optical. Use `x = [1]` or y[0]." in llm.last_prompt
+    assert "Dental and optical. Use `x = [1]` or y[1] = y[0]." in llm.last_prompt
 
 
 def test_a_greeting_a_tool_turn_and_an_image_keep_their_places_when_roles_are_mended():
