@@ -1,25 +1,26 @@
 """A folder of text files, searched with BM25."""
 
-import re
 import textwrap
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
+from lag_router._decoding import read_lines
 from lag_router._errors import InputError, needs_extra
 from lag_router._reasoning.answer import Passage
 from lag_router._sources.keywords import Keywords
 
-with needs_extra("ask", "bm25s", "charset_normalizer", "Stemmer"):
+with needs_extra("ask", "bm25s", "markdown_it", "Stemmer"):
     import bm25s  # noqa: F401
-    import charset_normalizer
     import Stemmer  # noqa: F401
+    from markdown_it import MarkdownIt
 
 SUFFIXES = (".md", ".markdown", ".rst", ".txt")
 MAX_BYTES = 100_000_000
 _PASSAGE_CHARACTERS = 1000
 _PASSAGES_A_SEARCH = 4
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # among more, a short file is a toss-up
-_HEADING = re.compile(r"^#{1,6} +(\S.{0,200})$", re.MULTILINE)
+_HEADING_CHARACTERS = 200  # a longer one is a paragraph with a rule under it
+_MARKDOWN = MarkdownIt("zero").enable(["code", "fence", "heading", "lheading"]).disable("inline")
 
 
 class Folder:
@@ -51,22 +52,36 @@ def _files(root: Path) -> list[Path]:
 
 
 def _passages(path: Path, root: Path) -> Iterator[Passage]:
-    """Each passage repeats its section's heading, which often names what the text calls "it"."""
+    """Each passage repeats the headings above it, which often name what the text calls "it"."""
     name = path.relative_to(root).as_posix()
-    sections = ["", *_HEADING.split("\n".join(_read(path).splitlines()))]
-    count = 0
-    for heading, body in zip(sections[::2], sections[1::2], strict=True):
-        for chunk in textwrap.wrap(" ".join(body.split()), _PASSAGE_CHARACTERS):
-            count += 1
-            text = f"{heading.strip()}. {chunk}" if heading else chunk
-            yield Passage(text, f"{name}#{count}", metadata={"file": name})
+    texts = (
+        ". ".join(filter(None, [" > ".join(headings), chunk]))
+        for headings, body in _sections(_read(path))
+        for chunk in textwrap.wrap(" ".join(body.split()), _PASSAGE_CHARACTERS) or [""]
+    )
+    for number, text in enumerate(filter(None, texts), 1):
+        yield Passage(text, f"{name}#{number}", metadata={"file": name})
 
 
-def _read(path: Path) -> str:
+def _sections(lines: list[str]) -> Iterator[tuple[list[str], str]]:
+    """A heading with no text under it is a section too, unless it heads other sections."""
+    above: dict[str, str] = {}  # by tag, from h1 down
+    start = 0
+    for opening, title in pairwise(_MARKDOWN.parse("".join(lines))):
+        is_heading = opening.type == "heading_open" and len(title.content) <= _HEADING_CHARACTERS
+        if not (is_heading and opening.map):
+            continue
+        body = "".join(lines[start : opening.map[0]])
+        if body.strip() or opening.tag <= max(above, default=""):
+            yield list(above.values()), body
+        above = {tag: text for tag, text in above.items() if tag < opening.tag}
+        above[opening.tag], start = " ".join(title.content.split()), opening.map[1]
+    yield list(above.values()), "".join(lines[start:])
+
+
+def _read(path: Path) -> list[str]:
     try:
-        decoded = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best()
+        with path.open("rb") as file:
+            return list(read_lines(file, str(path)))
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}. Mend it or move it.") from None
-    if decoded is None:
-        raise InputError(f"{path} is not text. Save it as UTF-8, or move it.")
-    return str(decoded)

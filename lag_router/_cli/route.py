@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TextIO, cast
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -26,6 +26,7 @@ from lag_router._cli.terminal import (
     show_signals,
     show_trace,
 )
+from lag_router._decoding import read_lines
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.router import Router, engine_of
@@ -91,16 +92,7 @@ def _lines() -> Iterator[str]:
     """Blank lines count too, so that line n of the JSON belongs to line n of the input."""
     if sys.stdin.isatty():
         print("Type one message a line. Ctrl-D ends.", file=sys.stderr)
-    stream = cast("io.BufferedReader", sys.stdin.buffer)
-    encoding = json.detect_encoding(stream.peek(4)[:4])
-    lines = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-    for number, line in enumerate(lines, 1):
-        try:
-            line.encode()
-        except UnicodeEncodeError:
-            raise InputError(
-                f"Line {number} of the input is not UTF-8. Save it as UTF-8."
-            ) from None
+    for line in read_lines(sys.stdin.buffer, "The input"):
         yield line.removesuffix("\n")
 
 

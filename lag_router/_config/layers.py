@@ -1,16 +1,16 @@
 """Settings as nested dicts, read from a file or the environment and laid over one another."""
 
-import json
+import io
 import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lag_router._config.keys import respelt
-from lag_router._errors import ConfigError
+from lag_router._decoding import read_lines
+from lag_router._errors import ConfigError, InputError
 
 PREFIX = "LAG_ROUTER_"
 _MAX_FILE_BYTES = 1_000_000
@@ -68,12 +68,11 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"Can't read {path}: {error.strerror}. Check the path.") from None
     if len(content) > _MAX_FILE_BYTES:
         raise ConfigError(f"{path} is over 1 MB, the limit for a config. Check the path.")
-    # Windows editors add a byte-order mark or use their code page, and PowerShell writes UTF-16.
-    for encoding in (json.detect_encoding(content), "cp1252"):
-        with suppress(UnicodeDecodeError):
-            text = re.sub("\r\n?", "\n", content.decode(encoding)).removesuffix("\x1a")
-            return re.sub("[\xa0\ufeff]", " ", text)  # as copied from a web page, or joined
-    raise ConfigError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
+    try:
+        text = "".join(read_lines(io.BytesIO(content), str(path)))
+    except InputError as error:
+        raise ConfigError(str(error)) from None
+    return re.sub("[\xa0\ufeff]", " ", text)  # as copied from a web page, or joined
 
 
 def _line(text: str, error: Exception) -> str:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
+from lag_router._decoding import MAX_LINE
 from lag_router._errors import InputError
-from lag_router._traffic.lines import MAX_LINE
 from lag_router._traffic.rows import Columns, Record, is_blank, plain
 
 _WRAPPERS = ("data", "rows", "items", "results", "records", "examples")

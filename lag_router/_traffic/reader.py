@@ -13,11 +13,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from lag_router._decoding import read_lines
 from lag_router._errors import InputError
 from lag_router._manifest import FittedManifest
 from lag_router._traffic import tables
 from lag_router._traffic.json_records import as_record, is_json, json_records
-from lag_router._traffic.lines import read_lines
 from lag_router._traffic.rows import LABEL_NAMES, Columns, Record, Row, is_blank, plain, to_row
 
 Traffic = str | os.PathLike[str] | Iterable[Any]

@@ -80,7 +80,7 @@ def test_mistakes_give_one_line_and_no_traceback(model_copy):
         "absent.toml": run("route", "hi", "--config", "absent.toml"),
         "halting.t_max": run("route", "hi", LAG_ROUTER_HALTING__T_MAX="many"),
         "is damaged": run("route", "hi", LAG_ROUTER_MODEL__PATH=str(model_copy)),
-        "Line 2": run("route", stdin="hello\ncafé".encode("cp1252")),
+        "line 2": run("route", stdin=b"hello\ncaf\x81"),
         "not a folder": run("ask", "hi", "--docs", "absent", "--llm", "unused"),
         "server's URL": run("ask", "hi", "--docs", MANUAL, "--llm", "llama"),
         "such as http": run("ask", "hi", "--docs", MANUAL, "--llm", "http://127.0.0.1:8080v1"),
@@ -131,3 +131,23 @@ def test_documents_are_read_as_editors_save_them(tmp_path, encoding):
     (found,) = Folder(tmp_path).search("When does the café open?")
     assert found.text.startswith("Café. It opens at nine. The crème brûlée costs €5")
     assert Folder(tmp_path).search("the zebra?") == Folder(tmp_path).search("?") == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-32", "cp1252"])
+def test_a_short_document_is_read_right(tmp_path, encoding):
+    (tmp_path / "fee.txt").write_bytes("The fee is €20.".encode(encoding))
+    assert [found.text for found in Folder(tmp_path).search("fee")] == ["The fee is €20."]
+
+
+def test_a_passage_has_its_parent_headings_and_no_line_is_dropped(tmp_path):
+    (tmp_path / "plans.md").write_text(
+        "# Plans\n## Gold\n### Closed on Sundays\n### Setup\n```sh\n# restart first\n```\n"
+        "Silver\n------\nDental only.\n# Discontinued"
+    )
+    search = Folder(tmp_path).search
+    assert [search(word)[0].text for word in ("Sundays", "restart", "dental", "discontinued")] == [
+        "Plans > Gold > Closed on Sundays",
+        "Plans > Gold > Setup. ```sh # restart first ```",
+        "Plans > Silver. Dental only.",
+        "Discontinued",
+    ]

@@ -151,7 +151,7 @@ def test_an_unreadable_file_is_named(file, tmp_path):
     with pytest.raises(LagRouterError, match=r"lag\.toml is not valid TOML.*line 2"):
         Config.load(file("[halting]\nt_max: 3"))
     with pytest.raises(LagRouterError, match="Save it as UTF-8"):
-        Config.load(file("# 、", "shift_jis"))
+        Config.load(file("# 、\n", "shift_jis"))
     with pytest.raises(LagRouterError, match="over 1 MB"):
         Config.load(file("#" * 2_000_000))
     with pytest.raises(LagRouterError, match=r"Can't read .*absent\.toml"):

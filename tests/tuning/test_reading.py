@@ -122,6 +122,31 @@ def test_repeated_signs_are_still_windows_1252(rows_of):
     assert [row.text for row in rows_of("a.txt", "\n".join(lines).encode("cp1252"))] == lines
 
 
+@pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", ["€20", "The fee is €20.", "café", "it’s", "½ ±5° charset=cp1252"])
+def test_a_short_file_is_read_right(rows_of, text, encoding):
+    assert [row.text for row in rows_of("a.txt", text.encode(encoding))] == [text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_needs_no_byte_order_mark(rows_of, encoding):
+    assert [row[:2] for row in rows_of("a.csv", table().encode(encoding))] == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_long_file_is_read_wherever_its_sample_ends(rows_of, encoding, shift):
+    lines = ["Where is my order" + "?" * shift, *["Где мой заказ? 🙏🙏🙏"] * 5000]
+    assert [row.text for row in rows_of("a.txt", "\n".join(lines).encode(encoding))] == lines
+
+
+def test_windows_1252_is_read_however_late_it_shows_and_is_pointed_out(rows_of):
+    lines = [*["Where is my order?"] * 10_000, "Is the café open?"]
+    with pytest.warns(UserWarning, match="read as Windows-1252"):
+        assert [row.text for row in rows_of("a.txt", "\n".join(lines).encode("cp1252"))] == lines
+
+
 def test_many_lines_above_a_doubtful_header_are_not_skipped_silently(rows_of):
     with pytest.warns(UserWarning, match="the 4 lines above it are skipped"):
         rows_of("headless.csv", "Why?\nHow?\nWho?\nWhen?\nquestion\nWhere?\n")
@@ -176,14 +201,13 @@ REFUSED = {
     "kind.csv": ("id,kind,body\n1,text,Why?\n2,image,\n", "line 1: no column is named text"),
     "tags.jsonl": ('{"prompt": "hi", "tags": ["a"]}\n' * 2, "line 1: no column is named text"),
     "late.csv": ("hi,direct\ntext,route\n", "line 1: it has a label"),
-    "mixed.txt": ("café\n".encode() + "café\n".encode("cp1252"), "line 2: it is not UTF-8"),
-    "russian.txt": (("hi\n" + "Привет").encode("cp1251"), "line 2: it is not UTF-8"),
+    "mixed.txt": ("café\n".encode() + b"hi\n" * 50_000 + b"\xe9", "line 50002: it is not UTF-8"),
     "cut.jsonl": (LINES + '{"text": "cut', "line 5: it is not valid JSON"),
     "first.jsonl": ("\n{'text': 'hi'}\n" + LINES, "line 2: it is not valid JSON"),
     "key.jsonl": (LINES + '{"prompt": "hi"}', "line 5: no column is named text"),
     "item.json": ('["hi", 7]', "line 1, item 2: a row should be"),
     "deep.json": ("[" * 100_000, "line 1: it is not valid JSON"),
-    "picture.txt": (b"BM6\x02\0\0\0\0", "line 1: it is not UTF-8"),
+    "picture.txt": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81", "it is not UTF-8"),
     "old.xls": (b"\xd0\xcf\x11\xe0\xa1\xb1", "is xls"),
     "cut.xlsx": (b"PK\x03\x04 and no more", "is damaged"),
 }
@@ -192,7 +216,7 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_an_ambiguous_file_is_refused_with_its_line_and_the_cause(rows_of, name):
     content, says = REFUSED[name]
-    with pytest.raises(LagRouterError, match=f"{name},? {re.escape(says)}"):
+    with pytest.raises(LagRouterError, match=f"{name}[,:]? {re.escape(says)}"):
         rows_of(name, content)
 
 
