@@ -41,7 +41,7 @@ def read_lines(file: IO[bytes], name: str) -> Iterator[str]:
 
 
 def _encoding(sample: bytes, name: str) -> str:
-    """The commonest of those that fit, since `best()` reads a short "€20" as "â‚¬20"."""
+    """The commonest of those that fit, since `best()` garbles short UTF-8 such as "€20"."""
     from charset_normalizer import from_bytes  # most applications never read a file
 
     matches = from_bytes(

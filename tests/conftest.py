@@ -1,10 +1,12 @@
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import settings
 
 from lag_router import Router
+from lag_router._cli import main
 from lag_router._manifest import SHIPPED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,3 +33,19 @@ def router():
 @pytest.fixture
 def model_copy(tmp_path):
     return shutil.copytree(SHIPPED, tmp_path / "model")
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """A command line, in this process, since each new one would import scikit-learn again."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["lag-router", *line.split()])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return command

@@ -1,6 +1,7 @@
 """The `lag-router` command."""
 
 import io
+import signal
 import sys
 import warnings
 from typing import Any
@@ -30,6 +31,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every console can encode τ
     warnings.showwarning = _show_warning
+    # Exiting, unlike dying, removes the draft of a file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except LagRouterError as error:

@@ -14,7 +14,13 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from lag_router._cli.options import ConfigFile, TextColumn, configured_router, refuse_to_overwrite
+from lag_router._cli.options import (
+    ConfigFile,
+    Overwrite,
+    TextColumn,
+    configured_router,
+    refuse_to_overwrite,
+)
 from lag_router._cli.terminal import (
     complain,
     console,
@@ -33,12 +39,16 @@ from lag_router._routing.router import Router, engine_of
 from lag_router._scoring.scorer import Trace
 from lag_router._traffic.reader import read
 from lag_router._traffic.rows import Row
+from lag_router._traffic.tables import guarded
 from lag_router._tuning.saving import staged
 from lag_router._tuning.trials import routed
 from lag_router._types import ROUTES, Decision
 
-# A spreadsheet runs a cell that begins with one of these, or with their full-width forms.
-_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_DECISIONS = (
+    # A spreadsheet saves without these quotes, so labels that were corrected in one are safe.
+    rb'\xef\xbb\xbf"message","route",.*"reason"'
+    rb'|\{"message": "(?:[^"\\]|\\.)*+", "route": .*"reason": '
+)
 
 
 def route(
@@ -52,6 +62,7 @@ def route(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="With --file: write to this file.")
     ] = None,
+    overwrite: Overwrite = False,
     text_column: TextColumn = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
     trace: Annotated[
@@ -66,7 +77,7 @@ def route(
         raise InputError("Give a message or --file, not both.")
     router = configured_router(config).load()
     if file is not None:
-        refuse_to_overwrite(output, [file], config)
+        refuse_to_overwrite(output, [file], config, b"" if overwrite else _DECISIONS)
         route_file(router, file, text_column, output, as_json, trace)
         return
     out = console()
@@ -176,5 +187,4 @@ def _cell(value: Any) -> Any:
         return json.dumps(value, default=str).replace(";", "\\u003b")
     if not isinstance(value, str):
         return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
+    return guarded(printable(value))

@@ -15,6 +15,7 @@ from lag_router._cli.options import (
     AsJson,
     ConfigFile,
     LabelColumn,
+    Overwrite,
     Sources,
     TextColumn,
     configured_router,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from lag_router.tuning import Report, Tuning
 
 _GATED = ("accuracy", "macro_f1")
+_PAGE = rb"(?s)<!doctype html>.*<title>Routing report"
 
 
 def evaluate(
@@ -39,6 +41,7 @@ def evaluate(
     html: Annotated[
         Path | None, typer.Option(help="Write a report with plots to this file.")
     ] = None,
+    overwrite: Overwrite = False,
     fail_under: Annotated[
         list[str] | None,
         typer.Option(help="Exit with 1 below this macro-F1, as 0.8, or as accuracy=0.9."),
@@ -54,7 +57,7 @@ def evaluate(
     floors = _numbers("--fail-under", fail_under, default="macro_f1")
     if not all(name in _GATED and 0 <= floor <= 1 for name, floor in floors.items()):
         raise InputError(f"--fail-under takes {' or '.join(_GATED)}, from 0 to 1, as in 0.8.")
-    refuse_to_overwrite(html, files, config)
+    refuse_to_overwrite(html, files, config, b"" if overwrite else _PAGE)
     router = configured_router(config).load()
     with _rows(files, text_column, label_column, "Routing") as rows:
         report = tuning.evaluate(rows, router)

@@ -1,15 +1,18 @@
 """The old router decides, and both choices go to a file of JSON Lines."""
 
+import errno
 import inspect
 import json
 import os
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from lag_router._calls import awaited
 from lag_router._config.operations import Rollout
 from lag_router._errors import ConfigError, InputError
+from lag_router._locks import ON_WINDOWS, locked
 from lag_router._routing.conversation import Conversation
 from lag_router._scoring.gateway import Gateway
 from lag_router._telemetry import log_fallback, logger
@@ -17,7 +20,7 @@ from lag_router._types import ROUTES, Content, Decision, History, Route
 
 OldRouter = Callable[[Content, History], Any]
 
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class Shadow:
@@ -75,15 +78,27 @@ class Shadow:
 
     def _append(self, line: bytes) -> None:
         """One write, so that threads and processes can share the file. It may be rotated."""
-        descriptor = os.open(self._path, _APPEND, 0o600)
-        try:
-            was_full, self._is_full = self._is_full, os.fstat(descriptor).st_size >= self._limit
-            if not self._is_full:
-                os.write(descriptor, line)
-            elif not was_full:
-                logger.warning("%s is full. Move it, or raise rollout.megabytes.", self._path)
-        finally:
-            os.close(descriptor)
+        # Windows appends in two steps, between which another writer may come.
+        with locked(self._path.parent) if ON_WINDOWS else nullcontext():
+            descriptor = os.open(self._path, _APPEND, 0o600)
+            try:
+                size = os.fstat(descriptor).st_size
+                was_full, self._is_full = self._is_full, size >= self._limit
+                if self._is_full and not was_full:
+                    logger.warning("%s is full. Move it, or raise rollout.megabytes.", self._path)
+                if line and not self._is_full:
+                    line = b"\n" + line if size and self._ends_torn(size) else line
+                    if os.write(descriptor, line) < len(line):
+                        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            finally:
+                os.close(descriptor)
+
+    def _ends_torn(self, size: int) -> bool:
+        """A full disk cuts a row short, and the next one must not join it."""
+        with suppress(OSError), self._path.open("rb") as file:  # we may only be allowed to write
+            file.seek(size - 1)
+            return file.read(1) not in (b"\n", b"")
+        return False
 
 
 def _takes_two_arguments(function: Any) -> bool:

@@ -4,6 +4,7 @@ It needs only NumPy, so that a base install can refit the head when the encoder 
 """
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -149,8 +150,11 @@ class FittedModel(Model):
 
 
 def open_fitted(folder: Path, manifest: FittedManifest, encoder: Model) -> FittedModel:
-    head, lessons = manifest.verified(folder, "head"), taught_lessons(folder, manifest)
+    head = manifest.verified(folder, "head")
     if manifest.encoder_digest == model_digest(manifest.encoder_folder):
+        rows = folder / manifest.file("rows")
+        if os.access(rows, os.R_OK) or not rows.exists():  # a service may run as another user
+            manifest.verified(folder, "rows")
         return FittedModel(encoder, Head(**{k: np.array(v) for k, v in json.loads(head).items()}))
 
     # In memory alone: the folder may be read-only, or shared with an older release.
@@ -159,6 +163,7 @@ def open_fitted(folder: Path, manifest: FittedManifest, encoder: Model) -> Fitte
         "To save the result, run: lag-router fit %s -o %s",
         *[folder] * 3,
     )
+    lessons = taught_lessons(folder, manifest)
     readings = encoder.read([lesson.text for lesson in lessons])
     return FittedModel(encoder, Head.learn(readings, lessons))
 

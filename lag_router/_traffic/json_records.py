@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
@@ -12,6 +13,8 @@ from lag_router._errors import InputError
 from lag_router._traffic.rows import Columns, Record, is_blank, plain
 
 _WRAPPERS = ("data", "rows", "items", "results", "records", "examples")
+_SHADOW_ROW = '{"version": 1, "time": "'
+_SHADOW_WITHIN = 20  # lines
 _VISIBLE = re.compile(r"\S")
 _DECODER = json.JSONDecoder(strict=False)  # a tab typed into a string is no reason to refuse it
 
@@ -25,7 +28,7 @@ def is_json(line: str) -> bool:
 
 
 def json_records(lines: Iterator[str], name: str, columns: Columns) -> Iterator[Record]:
-    values = _all_values(lines, name)
+    values = _all_values(_without_torn_rows(lines, name), name)
     start = list(islice(values, 2))
     for where, value in chain(start, values):
         items = _items(value, columns, is_whole_file=len(start) == 1)
@@ -33,6 +36,20 @@ def json_records(lines: Iterator[str], name: str, columns: Columns) -> Iterator[
             yield as_record(value, where, columns)
         for number, item in enumerate(items or (), 1):
             yield as_record(item, f"{where}, item {number}", columns)
+
+
+def _without_torn_rows(lines: Iterator[str], name: str) -> Iterator[str]:
+    """A full disk cuts a shadow row short anywhere, and may leave the next one on its line."""
+    start = list(islice(lines, _SHADOW_WITHIN))
+    is_shadow = any(_SHADOW_ROW in line and '"lag_route": ' in line for line in start)
+    for number, line in enumerate(chain(start, lines), 1):
+        if is_shadow and line.startswith("{") and not is_json(line):
+            warnings.warn(
+                f"{name}, line {number}: a row is cut short, so it is skipped.", stacklevel=1
+            )
+            last = line[max(line.rfind(_SHADOW_ROW), 0) :]
+            line = last if is_json(last) else "\n"
+        yield line
 
 
 def _all_values(lines: Iterator[str], name: str) -> Iterator[tuple[str, Any]]:

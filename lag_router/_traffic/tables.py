@@ -18,6 +18,8 @@ ONE_COLUMN = "\x1f"  # a delimiter that no message holds
 _DELIMITERS = ("\t", ",", ";", "|")
 _MAX_CELL = 10_000_000
 _MAX_TITLE = 3  # lines, past which they may well be rows
+# A spreadsheet runs a cell that begins with one of these signs, or with their full-width forms.
+_FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 Cells = tuple[int, Sequence[Any]]  # a row's line number, and its cells
 
@@ -27,6 +29,15 @@ class Header(NamedTuple):
     line: int
     names: Sequence[Any]
     delimiter: str = ""
+
+
+def guarded(text: str) -> str:
+    """As a cell that a spreadsheet shows, and doesn't run."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _unguarded(cell: Any) -> Any:
+    return cell.removeprefix("'") if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def find_header(start: Iterable[Cells], columns: Columns) -> Header | None:
@@ -87,6 +98,7 @@ def check_title(rows: Iterable[Cells], header: Header, name: str) -> None:
 def under(header: Header, rows: Iterable[Cells], place: str) -> Iterator[Record]:
     names = [plain(name) for name in header.names]
     width = max(position for position, name in enumerate(names, 1) if name)
+    is_ours = {"message", "route"} <= {*names}  # as `route --file` names them
     for line, cells in rows:
         if all(map(is_blank, cells)):
             continue
@@ -97,7 +109,8 @@ def under(header: Header, rows: Iterable[Cells], place: str) -> Iterator[Record]
                 f"{place} {line}: it has more cells than the header's {width}. Put quotes around a "
                 f"message that holds {header.delimiter!r}, or give every column a name."
             )
-        yield f"{place} {line}", zip_longest(names, cells[: len(names)])
+        named = cells[: len(names)]
+        yield f"{place} {line}", zip_longest(names, map(_unguarded, named) if is_ours else named)
 
 
 def _cells(lines: Iterator[str], header: Header, name: str) -> Iterator[Cells]:

@@ -14,6 +14,7 @@ from lag_router._traffic.rows import Columns, Record, is_blank
 with needs_extra("tuning", "openpyxl"):
     import openpyxl
     from openpyxl.utils.escape import unescape
+    from openpyxl.worksheet.formula import ArrayFormula, DataTableFormula
 
 _MAX_UNPACKED = 2_000_000_000
 # openpyxl has no error of its own for a damaged file. XML's errors are SyntaxErrors.
@@ -38,6 +39,11 @@ def _records(file: IO[bytes], name: str, columns: Columns) -> Iterator[Record]:
         )
     found, skipped = False, {}
     for sheet, typed in zip(values.worksheets, formulas.worksheets, strict=True):
+        if sheet.sheet_state != "visible":
+            warnings.warn(
+                f"{name}: the sheet {sheet.title} is hidden, so it is skipped.", stacklevel=1
+            )
+            continue
         rows = _cells(sheet, typed)
         start = list(islice(rows, tables.HEADER_WITHIN))
         if header := tables.find_header(start, columns):
@@ -65,5 +71,6 @@ def _cell(cell: Any, formula: Any) -> Any:
     value = cell.value
     # The type "str" marks a formula that was worked out, and gave a blank.
     if (value is None and cell.data_type != "str") or value == "#NAME?":
-        value = formula
+        is_range = isinstance(formula, ArrayFormula | DataTableFormula)
+        value = getattr(formula, "text", None) if is_range else formula
     return unescape(value) if isinstance(value, str) else "" if value is None else value

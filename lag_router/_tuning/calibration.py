@@ -15,9 +15,9 @@ from lag_router._routing.engine import Engine
 from lag_router._routing.router import Router, engine_of
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
+from lag_router._tuning.config_file import save_config
 from lag_router._tuning.metrics import COSTS
 from lag_router._tuning.report import Tuning
-from lag_router._tuning.results import save_config
 from lag_router._tuning.thresholds import Aim, Sample, fit_settings
 from lag_router._tuning.trials import (
     already_taught,

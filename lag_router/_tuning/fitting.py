@@ -19,8 +19,8 @@ from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
+from lag_router._tuning.folder import claimed, save_folder
 from lag_router._tuning.report import Tuning
-from lag_router._tuning.results import check_target, save_folder
 from lag_router._tuning.trials import (
     RowSignals,
     as_scored,
@@ -43,7 +43,11 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
     folder, engine = Path(out).absolute(), engine_of(router)
     if engine.replaced_signals - {"scope"}:
         raise InputError("This router replaces the signals that `fit` corrects. Use `calibrate`.")
-    check_target(folder)
+    with claimed(folder):
+        return _fit(traffic, folder, engine)
+
+
+def _fit(traffic: Traffic, folder: Path, engine: Engine) -> Tuning:
     source = encoder_folder(engine.config.model.folder)
     encoder = load_model(source)
     settings = merge(engine.config.model_dump(), encoder_manifest(source).settings)
@@ -84,13 +88,13 @@ def fit(traffic: Traffic, out: str | os.PathLike[str], *, router: Router | None 
         warnings.warn(
             "The head is fitted for the model's own σ, weights and thresholds, not for those in "
             "your config. Run `lag-router calibrate` with the folder, or set them again.",
-            stacklevel=2,
+            stacklevel=3,
         )
     if result.after["cost"] > result.before["cost"]:
         warnings.warn(
             "On held-out rows the fitted head did worse than the shipped one. Label more rows, "
             "and check them for slips, before you use it.",
-            stacklevel=2,
+            stacklevel=3,
         )
     return result.model_copy(update={"worth_labelling": asked})
 
@@ -111,7 +115,7 @@ def _latest(rows: Sequence[Row]) -> list[Row]:
     latest = dict(zip(keys, rows, strict=True))
     if replaced := sum(latest[key].route != row.route for key, row in zip(keys, rows, strict=True)):
         warnings.warn(
-            f"A later label for the same message replaces {replaced:,} of the labels.", stacklevel=3
+            f"A later label for the same message replaces {replaced:,} of the labels.", stacklevel=4
         )
     return list(latest.values())
 

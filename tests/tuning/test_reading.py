@@ -12,6 +12,7 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl.worksheet.formula import ArrayFormula
 
 from lag_router import LagRouterError
 from lag_router.tuning import read
@@ -106,15 +107,42 @@ def test_a_workbook_reads_the_same_and_names_the_sheet_that_it_skips(rows_of):
         assert [row[:2] for row in rows_of("book.xlsx", saved.getvalue())] == ROWS
 
 
+def workbook(book, old=b"", new=b""):
+    """With a part of its XML replaced, since openpyxl works out no formula."""
+    saved, changed = io.BytesIO(), io.BytesIO()
+    book.save(saved)
+    with zipfile.ZipFile(saved) as before, zipfile.ZipFile(changed, "w") as after:
+        for name in before.namelist():
+            after.writestr(name, re.sub(old, new, before.read(name)))
+    return changed.getvalue()
+
+
 def test_a_formula_that_gives_a_blank_is_blank(rows_of):
-    book, saved, worked_out = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    book = openpyxl.Workbook()
     for cells in [("text", "route"), ("hi", '=IF(C2="","",C2)')]:
         book.active.append(cells)
-    book.save(saved)
-    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(worked_out, "w") as new:
-        for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b'<c r="B2"', b'<c r="B2" t="str"'))
-    assert [row[:2] for row in rows_of("book.xlsx", worked_out.getvalue())] == [("hi", None)]
+    saved = workbook(book, b'<c r="B2"', b'<c r="B2" t="str"')
+    assert [row[:2] for row in rows_of("book.xlsx", saved)] == [("hi", None)]
+
+
+def test_an_array_formula_gives_its_value_or_else_its_text(rows_of):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "text", ArrayFormula("A2", "=TRIM(C2:C2)")
+    worked_out = workbook(
+        book, b'<c r="A2"[^>]*>(<f.*</f>).*?</c>', rb'<c r="A2" t="str">\1<v>hi</v></c>'
+    )
+    assert rows_of("book.xlsx", worked_out)[0].text == "hi"
+    assert rows_of("book.xlsx", workbook(book))[0].text == "=TRIM(C2:C2)"
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_skipped_with_a_note(rows_of, state):
+    book = openpyxl.Workbook()
+    book.create_sheet("Old").sheet_state = state
+    for sheet in book:
+        sheet["A1"], sheet["A2"] = "text", sheet.title
+    with pytest.warns(UserWarning, match="the sheet Old is hidden"):
+        assert [row.text for row in rows_of("book.xlsx", workbook(book))] == ["Sheet"]
 
 
 def test_repeated_signs_are_still_windows_1252(rows_of):

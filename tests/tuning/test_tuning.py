@@ -145,6 +145,18 @@ def test_calibrating_mends_a_file_and_keeps_what_else_it_says(tmp_path):
     assert file.read_text().count("#") == 2
 
 
+def test_calibrating_keeps_each_comment_above_its_table(tmp_path):
+    file = tmp_path / "lag.toml"
+    kept = ["# Ask Ana first\n\n[halting]  # ours\n", "# Shared\n[weights]\n# by hand\n", "# End"]
+    file.write_text(
+        f"[schedule]\ntau = 0.6\n\n{kept[0]}t_max = 2\n[routing]\ndisabled = []\n"
+        f"{kept[1]}scope = 0.1\n[sigma.scope]\np99 = 9\n{kept[2]}"
+    )
+    result = tuning.calibrate(own_messages(40), file, router=loaded(file))
+    assert [part for part in kept if part in file.read_text()] == kept
+    assert Config.load(file) == result.config
+
+
 @pytest.mark.parametrize(
     ("options", "says"),
     [
@@ -251,6 +263,22 @@ def test_a_correction_replaces_the_label_that_the_folder_holds(folder):
     assert [row.route for row in tuning.read(folder)] == [
         row["route"] for row in [correction, *HOUSE[1:30]]
     ]
+
+
+def test_labels_that_a_new_fit_lacks_are_kept_beside_it(folder):
+    with pytest.warns(UserWarning, match="labels that this one lacks"):
+        tuning.fit(HOUSE[40:50], folder)
+    (earlier,) = folder.glob("earlier-*")
+    assert (len(list(tuning.read(earlier))), len(list(tuning.read(folder)))) == (30, 10)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no such modes")
+def test_the_rows_are_the_owners_and_another_user_can_load_without_them(folder, monkeypatch):
+    (rows,) = folder.glob("rows-*")
+    assert rows.stat().st_mode & 0o777 == 0o600
+    rows.write_text("unread")
+    monkeypatch.setattr("os.access", lambda path, mode: path != rows)
+    assert accuracy(loaded(folder), HOUSE[70:80]) > 0.8
 
 
 def test_fit_writes_into_an_empty_folder_and_says_that_thresholds_are_reset(tmp_path, monkeypatch):

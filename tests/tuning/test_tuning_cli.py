@@ -10,7 +10,6 @@ from html.parser import HTMLParser
 import pytest
 
 from lag_router import Config, tuning
-from lag_router._cli import main
 from scripted import MESSAGES
 from traffic import house_rules, own_messages, write_csv
 
@@ -20,21 +19,6 @@ HOSTILE = [
     "@SUM(A1) [red]a[/x] :smile:",
     "-2+3 </td><script>alert(1)</script> $x$ {0} \ud83d",
 ]
-
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """In this process, since each new one would import scikit-learn again."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "200")
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["lag-router", *line.split()])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return command
 
 
 @pytest.fixture
@@ -73,6 +57,24 @@ def test_a_follow_up_keeps_its_history(run, tmp_path, output):
     run(f"route --file chat.jsonl -o {output}")
     assert [list(row.history) for row in tuning.read(output)] == [history]
     assert b";=" not in (tmp_path / output).read_bytes() or output.endswith("jsonl")
+
+
+@pytest.mark.parametrize("output", ["routed.csv", "routed.jsonl"])
+def test_a_guarded_message_is_read_back_as_it_was_sent(run, tmp_path, output):
+    messages = ["@bot hello", "'@bot' is who?", "-5 degrees?", "'tis the season"]
+    (tmp_path / "sent.txt").write_text("\n".join(messages))
+    for _ in range(2):  # a command may replace what it wrote
+        assert run(f"route --file sent.txt -o {output}")[0] == 0
+    assert [row.text for row in tuning.read(output)] == messages
+
+
+def test_decisions_that_a_spreadsheet_saved_are_replaced_only_on_request(run, files):
+    run("route --file four.csv -o routed.csv")
+    corrected = (files / "routed.csv").read_bytes().replace(b'"', b"")
+    (files / "routed.csv").write_bytes(corrected)
+    assert run("route --file four.csv -o routed.csv")[0] == 2
+    assert (files / "routed.csv").read_bytes() == corrected
+    assert run("route --file four.csv -o routed.csv --overwrite")[0] == 0
 
 
 def test_only_the_tuning_commands_need_the_extra():
@@ -116,6 +118,10 @@ def test_a_users_text_stays_text_in_the_terminal_and_on_the_page(run, files):
     assert not {"script", "link", "a"} & {tag for tag, _ in tags}
     sources = [attributes["src"] for _, attributes in tags if "src" in attributes]
     assert [source[:14] for source in sources] == ["data:image/png"] * 3
+
+
+def test_a_report_replaces_an_earlier_one(run, files):
+    assert [run("eval four.csv --html report.html")[0] for _ in range(2)] == [0, 0]
 
 
 def test_fail_under_makes_a_ci_check(run, files):
@@ -179,10 +185,13 @@ def test_standard_input_is_not_overwritten(run, files, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "says"),
     [
-        ("route --file bad.csv -o four.csv", "bad.csv, line 3"),
+        ("route --file bad.csv -o four.csv --overwrite", "bad.csv, line 3"),
         ("route --file four.csv -o four.csv", "is the input too"),
         ("route --file four.csv --config lag.toml -o lag.toml", "is the input too"),
         ("eval four.csv --config . --html lag.toml", "is the input too"),
+        ("eval --html hostile.jsonl four.csv", "may be your own work"),
+        ("route --file four.csv -o house.csv", "may be your own work"),
+        ("route --file four.csv -o four.csv --overwrite", "is the input too"),
         ("route --file four.csv -o .", "is a folder"),
         ("route hello --file four.csv", "not both"),
         ("eval absent.csv", "Can't read absent.csv"),

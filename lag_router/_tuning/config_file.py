@@ -1,31 +1,29 @@
-"""Writing what tuning makes: settings in a TOML file, and the folder of a fit."""
+"""Writing settings into a TOML file, around what its owner wrote there."""
 
-import json
 import os
-from collections.abc import Mapping, MutableMapping, Sequence
+import re
+from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lag_router._config import Config, layers
-from lag_router._errors import InputError, needs_extra
-from lag_router._manifest import MANIFEST, FittedManifest, encoder_name, model_digest, sha256
-from lag_router._scoring.fitted import Head, Lesson
-from lag_router._scoring.loading import forget
-from lag_router._tuning.saving import save, staged
+from lag_router._errors import needs_extra
+from lag_router._tuning.saving import save
 
 with needs_extra("tuning", "tomlkit"):
     import tomlkit
 
 _REPLACED_WHOLE = ("sigma", "weights", "schedule")
-_OURS = (f"head-{'[0-9a-f]' * 12}.json", f"rows-{'[0-9a-f]' * 12}.jsonl")
+_HEADER = re.compile(r"\s*\[.*\]")
+_FOLD = "\ue000"  # a character for private use
 
 
 def save_config(path: Path, config: Config, fitted: Mapping[str, Any]) -> None:
     """Write `fitted`, and whatever else in `config` is no default, around what the owner wrote."""
     path = layers.config_file(path)
     present = layers.from_file(path) if path.is_file() else {}
-    document = tomlkit.parse(layers.read_text(path) if path.is_file() else "")
+    document = tomlkit.parse(_folded(layers.read_text(path)) if path.is_file() else "")
     defaults = Config(model=config.model).model_dump(mode="json") | {"model": {"preset": "default"}}
     chosen = _differences(config.model_dump(mode="json"), defaults)
     for _, variable in layers.from_environment(()):
@@ -40,9 +38,42 @@ def save_config(path: Path, config: Config, fitted: Mapping[str, Any]) -> None:
             del model[_spelt(key, model)]
     for section in _REPLACED_WHOLE:
         if section in fitted:
-            document.pop(_spelt(section, document), None)
+            _prune(document.get(_spelt(section, document), {}), settings[section])
     _update(document, settings)
-    save(path, tomlkit.dumps(document))
+    save(path, _unfolded(tomlkit.dumps(document)))
+
+
+def _folded(text: str) -> str:
+    """Put the comments above a header on its line, or tomlkit takes them for the last table's."""
+    lines, above = [], []
+    for line in text.split("\n"):
+        if line.lstrip().startswith("#") or (above and not line.strip()):
+            above.append(line)
+            continue
+        if above and _HEADER.match(line):
+            lines.append(_FOLD.join([f"{line}#", *above]))
+        else:
+            lines += [*above, line]
+        above = []
+    return "\n".join(lines + above)
+
+
+def _unfolded(text: str) -> str:
+    lines = []
+    for line in text.split("\n"):
+        header, *above = line.split(_FOLD)
+        lines += [*above, header.removesuffix("#")] if above else [line]
+    return "\n".join(lines)
+
+
+def _prune(table: MutableMapping[str, Any], settings: Mapping[str, Any]) -> None:
+    """Key by key, since a table that is removed takes its comments with it."""
+    wanted = {_spelt(name, table): value for name, value in settings.items()}
+    for key in list(table):
+        if key not in wanted:
+            del table[key]
+        elif isinstance(table[key], MutableMapping):
+            _prune(table[key], wanted[key])
 
 
 def _differences(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,50 +124,3 @@ def _relative(folder: Path, file: Path) -> str:
     with suppress(ValueError):  # on Windows, they may be on different drives
         folder = Path(os.path.relpath(folder.resolve(), file.parent.resolve()))
     return folder.as_posix()
-
-
-def check_target(folder: Path) -> None:
-    """Hidden files, such as .gitkeep, don't make a folder someone else's."""
-    is_free = not folder.exists() or (folder.is_dir() and {*folder.glob("[!.]*")} <= _parts(folder))
-    if not (is_free or (folder / MANIFEST).is_file()):
-        raise InputError(f"{folder} exists, and `fit` didn't make it. Give -o a new folder.")
-
-
-def save_folder(
-    folder: Path, encoder: Path, head: Head, lessons: Sequence[Lesson], config: Config
-) -> None:
-    """A reader finds the old fit or the new one, never a mixture."""
-    if folder.is_dir():  # it may be a mount or the working directory, which can't be replaced
-        _write(folder, encoder, head, lessons, config)
-    else:
-        with staged(folder) as draft:
-            _write(draft, encoder, head, lessons, config)
-    forget(folder)
-
-
-def _write(
-    folder: Path, encoder: Path, head: Head, lessons: Sequence[Lesson], config: Config
-) -> None:
-    rows = "".join(f"{json.dumps(each.model_dump(exclude_defaults=True))}\n" for each in lessons)
-    weights = json.dumps({name: array.tolist() for name, array in head._asdict().items()}) + "\n"
-    manifest = FittedManifest(
-        encoder=encoder_name(encoder),
-        encoder_digest=model_digest(encoder),
-        sha256={"head": sha256(weights.encode()), "rows": sha256(rows.encode())},
-    )
-    current = {manifest.file("head"): weights, manifest.file("rows"): rows}
-    in_use = _parts(folder)
-    try:
-        for name, content in current.items():
-            save(folder / name, content)
-        save(folder / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
-        in_use = {folder / name for name in current}
-    finally:
-        for file in _parts(folder) - in_use:
-            file.unlink()
-    model = config.model.model_copy(update={"path": folder})
-    save_config(folder, config.model_copy(update={"model": model}), {})
-
-
-def _parts(folder: Path) -> set[Path]:
-    return {file for pattern in _OURS for file in folder.glob(pattern)}
