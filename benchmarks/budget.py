@@ -22,7 +22,9 @@ def main() -> None:
         shares = []
         for seed in range(given.seeds):
             shuffled = random.Random(seed).sample(texts, len(texts))
-            tuned = tuning.calibrate(shuffled[:count], budget={"decompose": budget}, router=router)
+            tuned = tuning.calibrate(
+                shuffled[:count], budget={"decompose": budget}, spend=True, router=router
+            )
             decisions = Router(tuned.config).route_batch(shuffled[count:][:_UNSEEN])
             shares.append(np.mean([decision.route == "decompose" for decision in decisions]))
         misses = 100 * np.abs(np.array(shares) - budget)

@@ -83,6 +83,9 @@ def calibrate(
     cost: Annotated[
         list[str] | None, typer.Option(help="What choosing a route wrongly costs, as direct=10.")
     ] = None,
+    spend: Annotated[
+        bool, typer.Option("--spend", help="Without labels, fill the budget. It raises the bill.")
+    ] = False,
     labels: Annotated[bool, typer.Option(help="Whether to read the file's labels.")] = True,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
@@ -97,7 +100,9 @@ def calibrate(
     present = output if output and layers.config_file(output).is_file() else None
     router = _router(config or present)
     with _rows(files, text_column, label_column, "Calibrating", labels) as rows:
-        result = tuning.calibrate(rows, output, budget=limits, costs=costs, router=router)
+        result = tuning.calibrate(
+            rows, output, budget=limits, costs=costs, spend=spend, router=router
+        )
     _show(result, as_json)
     complain(_how_to_use(output) if output else "Nothing was written. Add -o lag.toml to keep it.")
 

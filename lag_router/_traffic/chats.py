@@ -1,4 +1,4 @@
-"""Chat messages as exports and traces store them: OpenAI's dicts, LangChain's, or pairs."""
+"""Chat messages as exports and traces store them: OpenAI's, LangChain's, ShareGPT's, or pairs."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +7,7 @@ from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 
 _ROLES = ("user", "human", "assistant", "ai", "model", "chatbot", "system", "developer", "tool")
+_SHAREGPT_ASSISTANTS = ("gpt", "chatgpt", "bard", "bing")
 
 
 def as_turns(stored: Any) -> list[dict[str, Any]]:
@@ -37,6 +38,9 @@ def _turns(entry: Any) -> list[dict[str, Any]]:
 def _turn(entry: Any) -> dict[str, Any]:
     if not isinstance(entry, Mapping):
         raise _not_a_chat(entry)
+    if isinstance(speaker := entry.get("from"), str) and "value" in entry:
+        role = "assistant" if speaker.lower() in _SHAREGPT_ASSISTANTS else speaker
+        return {"role": role, "content": entry["value"] or ""}
     fields = entry.get("kwargs") or entry.get("data") or entry
     if not isinstance(fields, Mapping):
         raise _not_a_chat(entry)

@@ -10,7 +10,7 @@ from typing import Any
 
 from lag_router._decoding import MAX_LINE
 from lag_router._errors import InputError
-from lag_router._traffic.rows import Columns, Record, is_blank, plain
+from lag_router._traffic.rows import CHAT_NAMES, Columns, Record, is_blank, plain
 
 _WRAPPERS = ("data", "rows", "items", "results", "records", "examples")
 _SHADOW_ROW = '{"version": 1, "time": "'
@@ -97,9 +97,9 @@ def _items(value: Any, columns: Columns, is_whole_file: bool) -> list[Any] | Non
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
     fields = {plain(key): each for key, each in value.items()}
-    texts = [each for key, each in fields.items() if key in columns.text]
+    texts = [fields[key] for key in columns.text_among(fields) if key not in CHAT_NAMES]
     # Among many rows, a list is some field of a row, such as its tags.
-    if (texts and not is_whole_file) or "inputs" in fields:
+    if (texts and not is_whole_file) or "inputs" in fields or isinstance(fields.get("chat"), dict):
         return None
     lists = {key: each for key, each in fields.items() if isinstance(each, list) and each}
     for key in _WRAPPERS:  # beside these, "message" or "query" is about the export
@@ -112,12 +112,12 @@ def _items(value: Any, columns: Columns, is_whole_file: bool) -> list[Any] | Non
     if len(lists) != 1 or not fields.keys().isdisjoint(columns.label):
         return None
     ((key, items),) = lists.items()
-    is_chat = isinstance(items[0], dict) and {"content", "kwargs"} & items[0].keys()
-    return None if is_chat and key == "messages" else items
+    is_chat = isinstance(items[0], dict) and {"content", "kwargs", "from"} & items[0].keys()
+    return None if is_chat and key in CHAT_NAMES else items
 
 
 def _is_a_row(item: Any, columns: Columns) -> bool:
-    names = {*columns.text, "messages", "inputs"}
+    names = {*columns.text, *columns.spare, "messages", "inputs"}
     return isinstance(item, dict) and not names.isdisjoint(map(plain, item))
 
 

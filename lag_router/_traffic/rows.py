@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,8 +16,11 @@ from lag_router._types import ROUTES, Route
 
 TEXT_NAMES = ("text", "question", "query", "input", "message")
 LABEL_NAMES = ("route", "label")
+CHAT_NAMES = ("messages", "conversations", "conversation")
+_INPUT_NAMES = ("input", "inputs")
 _HISTORY_NAMES = ("history", "chat_history")
 NOTHING = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
+_MAY_BE_A_CHAT = re.compile(r"""[\s\[]*\{\s*["']""")
 _PADDING = re.compile(r"[\s\ufeff\u200b]+")
 
 # Where a record stands, such as "traffic.csv, line 7", and its fields.
@@ -36,11 +39,18 @@ class Columns(NamedTuple):
 
     text: tuple[str, ...] = TEXT_NAMES
     label: tuple[str, ...] = LABEL_NAMES
+    spare: tuple[str, ...] = ("user_input", *CHAT_NAMES)  # for a row with none of `text`
 
     @classmethod
     def named(cls, text: str | None, label: str | None, labels: bool) -> "Columns":
         label_names = (plain(label),) if label else LABEL_NAMES
-        return cls((plain(text),) if text else TEXT_NAMES, label_names if labels else ())
+        columns = cls(label=label_names if labels else ())
+        return columns._replace(text=(plain(text),), spare=()) if text else columns
+
+    def text_among(self, names: Collection[str]) -> tuple[str, ...]:
+        """Those of these names under which the message stands."""
+        usual = tuple(name for name in self.text if name in names)
+        return usual or tuple(name for name in (*self.spare, "messages") if name in names)[:1]
 
     def not_found(self, where: str, seen: Iterable[Any]) -> InputError:
         return InputError(
@@ -64,11 +74,8 @@ def to_row(record: Record, columns: Columns) -> Row:
     where, pairs = record
     fields = [(plain(name), value) for name, value in _unnested(pairs, columns)]
     names = [name for name, _ in fields]
-    text_names = columns.text
-    if not any(name in text_names for name in names):
-        if "messages" not in names:
-            raise columns.not_found(where, names)
-        text_names = ("messages",)
+    if not (text_names := columns.text_among(names)):
+        raise columns.not_found(where, names)
     try:
         text, history = _message(_one(fields, text_names, "--text-column"))
         history = _history(_one(fields, _HISTORY_NAMES)) or history
@@ -83,17 +90,28 @@ def to_row(record: Record, columns: Columns) -> Row:
 
 def _unnested(pairs: Iterable[tuple[Any, Any]], columns: Columns) -> Iterable[tuple[Any, Any]]:
     """Tracing tools keep the message under "inputs", and the label under "outputs"."""
-    for name, value in pairs:
+    for name, cell in pairs:
+        key = plain(name)
+        value = _parsed(cell) if key in (*_INPUT_NAMES, "outputs") else cell
         if not isinstance(value, dict):
-            yield name, value
-        elif plain(name) in ("input", "inputs") and (
-            plain(name) not in columns.text or {*columns.text, "messages"} & {*map(plain, value)}
+            yield name, cell
+        elif key in (*_INPUT_NAMES, "chat") and (
+            columns.text_among({*map(plain, value)}) or key not in (*columns.text, "chat")
         ):
             yield from _unnested(value.items(), columns)
-        elif plain(name) == "outputs":
+        elif key == "outputs":
             yield from (p for p in value.items() if plain(p[0]) in (*columns.label, "hops"))
-        else:
-            yield name, value
+        elif not (key == "history" and "currentId" in value):  # Open WebUI's tree of every edit
+            yield name, cell
+
+
+def _parsed(cell: Any) -> Any:
+    """A table holds a list or an object as JSON, or as pandas prints it."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{", "(")):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(cell.strip())
+    return cell
 
 
 def _one(
@@ -121,20 +139,16 @@ def is_blank(value: Any) -> bool:
 def _message(value: Any) -> tuple[str, list[dict[str, Any]]]:
     if isinstance(value, list | tuple | Mapping):
         return split_chat(value)
+    if isinstance(value, str) and _MAY_BE_A_CHAT.match(value):
+        with suppress(InputError):  # then it is JSON that the person pasted
+            return split_chat(_parsed(value))
     text = "" if value is None else unicodedata.normalize("NFC", str(value))
     return text.replace("\r\n", "\n").replace("\xa0", " ").strip(), []
 
 
 def _history(value: Any) -> list[dict[str, Any]]:
-    if isinstance(value, str):
-        if plain(value) in NOTHING:
-            return []
-        # A table holds it as JSON, or as pandas prints a list.
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                value = parse(value.strip())
-                break
-    return [] if value is None else as_turns(value)
+    is_absent = value is None or (isinstance(value, str) and plain(value) in NOTHING)
+    return [] if is_absent else as_turns(_parsed(value))
 
 
 def _route(label: str | None) -> Route | None:

@@ -42,12 +42,14 @@ def _unguarded(cell: Any) -> Any:
 
 def find_header(start: Iterable[Cells], columns: Columns) -> Header | None:
     """A title may be "Query" too, so the row with the most names that we know wins."""
-    known = {*columns.text, *columns.label, *LABEL_NAMES, "hops", "history"}
+    known = {*columns.text, *columns.label, *LABEL_NAMES, "hops", "history", "user_input"}
     rows = dict(start)
+    seen = {plain(cell) for cells in rows.values() for cell in cells}
+    names = columns.spare if seen.isdisjoint(columns.text) else columns.text
     found = [
         Header(len(known.intersection(map(plain, cells))), line, cells)
         for line, cells in rows.items()
-        if any(plain(cell) in columns.text for cell in cells)
+        if any(plain(cell) in names for cell in cells)
     ]
     best = max(found, key=lambda header: header.known, default=None)
     return None if best is None or _is_data(best, found, rows.get(best.line - 1, ())) else best

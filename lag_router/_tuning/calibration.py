@@ -10,14 +10,14 @@ from typing import Any
 
 from lag_router._config import Config
 from lag_router._errors import InputError
-from lag_router._manifest import encoder_manifest, model_digest
+from lag_router._manifest import FittedManifest, encoder_manifest, model_digest
 from lag_router._routing.engine import Engine
 from lag_router._routing.router import Router, engine_of
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
 from lag_router._tuning.config_file import save_config
 from lag_router._tuning.metrics import COSTS
-from lag_router._tuning.report import Tuning
+from lag_router._tuning.report import MIN_JUDGED, Tuning
 from lag_router._tuning.thresholds import Aim, Sample, fit_settings
 from lag_router._tuning.trials import (
     already_taught,
@@ -40,15 +40,20 @@ def calibrate(
     *,
     budget: Mapping[str, float] | None = None,
     costs: Mapping[str, float] | None = None,
+    spend: bool = False,
     router: Router | None = None,
 ) -> Tuning:
     """Fit σ, the weights and the thresholds, and write them to the TOML file `out`.
 
     `budget` gives a route's greatest share, as in {"decompose": 0.15}. `costs` gives what it costs
-    to choose a route wrongly, as in {"direct": 10}, and needs labels.
+    to choose a route wrongly, as in {"direct": 10}, and needs labels. Without labels, no more
+    messages are decomposed than now, unless `spend` is true, which fills the budget for decompose.
     """
     engine = offline(router)
-    aim = _aim(engine, _checked("budget", budget, _BUDGETED, 1), _checked("costs", costs, ROUTES))
+    limits = _checked("budget", budget, _BUDGETED, 1)
+    aim = _aim(engine, limits, _checked("costs", costs, ROUTES), spend)
+    if spend and "decompose" not in limits:
+        raise InputError("--spend needs a budget to fill, as in --budget decompose=15%.")
     labelled, unlabelled = sample(_untaught(engine, read(traffic)), MAX_ROWS)
     rows = labelled + unlabelled
     if (count := len({row.text.casefold() for row in rows})) < MIN_MESSAGES:
@@ -61,6 +66,9 @@ def calibrate(
 
     seen = Sample.of(rows, observe(engine, rows))
     before = routes(engine, rows)
+    if "decompose" in limits and not (labelled or spend):
+        most = min(limits["decompose"], before.count("decompose") / len(before))
+        aim = aim._replace(budget=limits | {"decompose": most})
     after = list(before)
     for known, held in folds(rows):
         trial = engine.with_settings(**fit_settings(seen.at(known), aim))
@@ -71,15 +79,16 @@ def calibrate(
     settings["model"] = {"digest": model_digest(engine.config.model.folder)}
     config = engine_of(router).with_settings(**settings).config
     result = Tuning._of(config, rows, before, after, aim.costs)
-    for name, most in aim.budget.items():
-        if (share := result.after["shares"][name]) > most + _TOLERANCE:
-            warnings.warn(
-                f"{name} takes {share:.1%} of the held-out rows, over its budget of {most:.1%}. "
-                "Give more rows, or a budget that leaves room for those that no threshold decides, "
-                "such as small talk.",
-                stacklevel=2,
-            )
-    if labelled and not budget and result.after["cost"] > result.before["cost"]:
+    _warn_of_shares(result, limits)
+    judged = int(seen.by_the_model[: len(labelled)].sum())
+    if labelled and judged < MIN_JUDGED and FittedManifest.find(engine.config.model.folder):
+        warnings.warn(
+            f"Only {judged} labelled rows are new to the fitted head and decided by it, which is "
+            f"too few for an accuracy. Label {MIN_JUDGED} or more that `fit` has not seen.",
+            stacklevel=2,
+        )
+        result = result._without_scores()
+    elif labelled and not budget and result.after["cost"] > result.before["cost"]:
         warnings.warn(
             "On held-out rows the new settings did worse than the present ones, which may well "
             "suit this traffic already. Label more rows before you rely on them.",
@@ -88,6 +97,24 @@ def calibrate(
     if out is not None:
         save_config(Path(out), result.config, settings)
     return result
+
+
+def _warn_of_shares(result: Tuning, budget: Mapping[str, float]) -> None:
+    before, after = (each["shares"]["decompose"] for each in (result.before, result.after))
+    if "decompose" in budget and after > before + _TOLERANCE:
+        warnings.warn(
+            f"These settings spend more: they decompose {after:.1%} of the messages, up from "
+            f"{before:.1%}, and each of those takes several searches. That raises the bill.",
+            stacklevel=3,
+        )
+    for name, most in budget.items():
+        if (share := result.after["shares"][name]) > most + _TOLERANCE:
+            warnings.warn(
+                f"{name} takes {share:.1%} of the held-out rows, over its budget of {most:.1%}. "
+                "Give more rows, or a budget that leaves room for those that no threshold decides, "
+                "such as small talk.",
+                stacklevel=3,
+            )
 
 
 def _untaught(engine: Engine, rows: Iterable[Row]) -> Iterator[Row]:
@@ -104,7 +131,7 @@ def _untaught(engine: Engine, rows: Iterable[Row]) -> Iterator[Row]:
         )
 
 
-def _aim(engine: Engine, budget: dict[str, float], costs: dict[str, float]) -> Aim:
+def _aim(engine: Engine, budget: dict[str, float], costs: dict[str, float], spend: bool) -> Aim:
     """The load starts from the model's own settings, since those in use may be stale or unfit."""
     config, replaced = engine.config, engine.replaced_signals
     start = config
@@ -113,7 +140,7 @@ def _aim(engine: Engine, budget: dict[str, float], costs: dict[str, float]) -> A
         schedule["tau" if "tau" in schedule else "tau0"] = own.schedule(0)
         start = Config(model=config.model, routing=config.routing, schedule=schedule)
     one_look_up = encoder_manifest(config.model.folder).one_look_up
-    return Aim(budget, {**COSTS, **costs}, start, replaced, one_look_up)
+    return Aim(budget, {**COSTS, **costs}, start, replaced, one_look_up, spend)
 
 
 def _checked(

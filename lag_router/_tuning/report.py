@@ -11,6 +11,7 @@ from lag_router._traffic.rows import Row
 from lag_router._tuning import metrics
 from lag_router._types import ROUTES, Route
 
+MIN_JUDGED = 30  # labelled rows, below which a score is mostly luck
 _NAMES = {
     "accuracy": "Accuracy",
     "macro_f1": "Macro-F1",
@@ -141,6 +142,12 @@ class Tuning(BaseModel):
             {"config": config, "before": figures(before), "after": figures(after), **counts}
         )
 
+    def _without_scores(self) -> Self:
+        before, after = (
+            dict.fromkeys(each) | {"shares": each["shares"]} for each in (self.before, self.after)
+        )
+        return self.model_copy(update={"before": before, "after": after})
+
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON types, without the config."""
         return self.model_dump(mode="json")
@@ -150,8 +157,9 @@ class Tuning(BaseModel):
 
     def _tables(self) -> list[Table]:
         figures = []
+        is_scored = self.labelled >= MIN_JUDGED and self.before["accuracy"] is not None
         for key, name in _NAMES.items():
-            if key in self.before:
+            if is_scored and key in self.before:
                 show = _decimal if key in ("macro_f1", "cost") else _percent
                 figures.append((name, show(self.before[key]), show(self.after[key])))
         for route in ROUTES:
@@ -160,6 +168,8 @@ class Tuning(BaseModel):
             shown = f"{after:.1%} (95%: {low:.1%} to {high:.1%})"
             figures.append((f"Share of {route}", _percent(before), shown))
         title = f"{self.rows:,} rows, {self.labelled:,} labelled, each held out in turn"
+        if self.labelled and not is_scored:
+            title += ": too few labels to score"
         numbered = [(str(number), text) for number, text in enumerate(self.worth_labelling, 1)]
         tables = [
             Table(title, ("Figure", "Before", "After"), figures),

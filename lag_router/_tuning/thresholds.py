@@ -29,6 +29,7 @@ class Aim(NamedTuple):
     start: Config  # what to stay near where the rows don't say
     replaced: frozenset[str]  # the signals that the user's own providers give
     one_look_up: Signals
+    spend: bool  # whether the budget for decompose is to be filled
 
 
 class Sample(NamedTuple):
@@ -128,7 +129,7 @@ def _limits(sample: Sample, weighed: Config, aim: Aim) -> dict[str, float]:
         "decompose": [round(loads.max() + 0.001, 4), *_between(loads[sample.fixed < 0])],
     }
     has_labels = (sample.wanted >= 0).any()
-    if "decompose" in aim.budget and not has_labels:
+    if aim.spend and not has_labels:
         # With no labels to say otherwise, the budget is spent, though never on a plain look-up.
         plain = 0.0 if aim.replaced else weighed._weigh(aim.one_look_up).total
         limits["decompose"] = round(plain + 0.001, 4)

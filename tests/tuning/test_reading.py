@@ -215,6 +215,53 @@ def test_history_and_hops_are_read_and_other_fields_ignored(rows_of):
         assert rows_of(name, content) == [("Price?", "retrieve", 1, tuple(TURNS))], name
 
 
+CHAT = [*TURNS, {"role": "user", "content": "Price?"}, {"role": "assistant", "content": "€5"}]
+SHAREGPT = [
+    {"from": {"user": "human", "assistant": "gpt"}[turn["role"]], "value": turn["content"]}
+    for turn in CHAT
+]
+WEBUI = {"history": {"messages": {"b": CHAT[-1]}, "currentId": "b"}, "messages": CHAT}
+EXPORTS = {
+    "langfuse.csv": table(("id", "input"), [(1, json.dumps(CHAT))]),
+    "langfuse-graph.csv": table(("id", "input"), [(1, json.dumps({"messages": CHAT}))]),
+    "langfuse-chain.csv": table(("input",), [(json.dumps({"query": "Price?", "history": TURNS}),)]),
+    "langfuse.jsonl": json.dumps({"input": json.dumps(CHAT)}),
+    "webui.json": json.dumps(WEBUI),
+    "webui-all.json": json.dumps([{"title": "Pro", "chat": WEBUI | {"models": ["a"]}}]),
+    "sharegpt.json": json.dumps([{"id": "a", "conversations": SHAREGPT}]),
+    "sharegpt.jsonl": json.dumps({"conversations": SHAREGPT}),
+    "sharegpt.csv": table(("id", "conversations"), [(1, repr(SHAREGPT))]),
+    "ragas.csv": table(("user_input", "reference"), [(repr(CHAT), "€5")]),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_another_tools_chat_gives_its_last_message_and_the_history(rows_of, name):
+    (row,) = rows_of(name, EXPORTS[name])
+    assert (row.text, [turn["content"] for turn in row.history]) == (
+        "Price?",
+        [turn["content"] for turn in TURNS],
+    )
+    assert row.history[-1]["role"] == "assistant"
+
+
+def test_a_ragas_set_is_read_as_it_is(rows_of):
+    sample = {"user_input": "Price?", "retrieved_contexts": ["It is €5."]}
+    for name, content in {
+        "one.jsonl": json.dumps(sample),
+        "columns.json": json.dumps({key: [value] for key, value in sample.items()}),
+        "set.csv": table(sample, [sample.values()]),
+        "both.csv": table(("user_input", "question"), [("price", "Price?")]),
+    }.items():
+        assert [row.text for row in rows_of(name, content)] == ["Price?"], name
+
+
+def test_json_that_a_person_pasted_stays_their_message(rows_of):
+    pasted = ['{"error": 500}', '[{"id": 1}]', '{"role": "user"} is rejected, why?', "[1, 2]"]
+    saved = table(("id", "input"), enumerate(pasted))
+    assert [row.text for row in rows_of("a.csv", saved)] == pasted
+
+
 REFUSED = {
     "comma.csv": ("text,route\nhi,direct\nwell, why,retrieve\n", "line 3: it has more cells"),
     "quote.csv": ('text,route\n"open,direct\nhi,direct\n', "line 2: a cell's quotes"),

@@ -114,6 +114,18 @@ def test_a_budget_is_met_and_the_file_holds_the_same_settings(tmp_path, preset):
     assert result.after["shares"]["decompose"] == pytest.approx(0.1, abs=0.02)
 
 
+def test_a_budget_is_spent_only_on_request_and_with_a_warning():
+    rows = own_messages(150)
+    texts = [row["text"] for row in rows if row["route"] != "decompose"]
+    texts += [row["text"] for row in rows if row["route"] == "decompose"][:3]
+    capped = tuning.calibrate(texts, budget={"decompose": 0.3})
+    chosen = [each.route for each in Router(capped.config).route_batch(texts)]
+    assert chosen.count("decompose") / len(texts) <= capped.before["shares"]["decompose"]
+    with pytest.warns(UserWarning, match="raises the bill"):
+        spent = tuning.calibrate(texts, budget={"decompose": 0.3}, spend=True)
+    assert spent.after["shares"]["decompose"] > spent.before["shares"]["decompose"]
+
+
 def test_a_dearer_mistake_is_made_less_often():
     rows = [{"text": row["text"], "route": "retrieve"} for row in own_messages(40)]
     rows += [row for row in own_messages(160)[40:] if row["route"] == "decompose"]
@@ -222,6 +234,13 @@ def test_rows_that_the_head_has_seen_are_not_passed_off_as_new(folder):
         tuning.evaluate(HOUSE[28:32], loaded(folder))
     with pytest.warns(UserWarning, match="count as unlabelled"):
         assert tuning.calibrate(HOUSE[:45], router=loaded(folder)).labelled == 15
+
+
+def test_the_few_rows_that_a_head_has_not_seen_give_no_score(folder):
+    with pytest.warns(UserWarning, match="too few for an accuracy"):
+        result = tuning.calibrate(HOUSE[:41], router=loaded(folder))
+    assert (result.labelled, result.after["accuracy"]) == (11, None)
+    assert "Accuracy" not in result._repr_html_()
 
 
 def test_a_new_encoder_refits_in_memory_without_the_extra(folder):
