@@ -1,13 +1,20 @@
 """All that an integration takes from the core, beyond its public names."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from lag_router._calls import awaited, off_loop
 from lag_router._english.assistant_turn import picked_option
-from lag_router._errors import InputError, MissingExtraError, needs, needs_extra
+from lag_router._errors import (
+    InputError,
+    MissingExtraError,
+    needs,
+    needs_extra,
+    raise_if_control_flow,
+)
 from lag_router._llm import Piece, as_piece, llama_index_piece
-from lag_router._reasoning.agent import AgentRules, AgentTurn, ToolCall, open_turn
+from lag_router._reasoning.agent import AgentRules, AgentTurn, Refusal, Tool, ToolCall, context_for
 from lag_router._reasoning.answer import (
     Event,
     WrappedPassage,
@@ -18,9 +25,10 @@ from lag_router._reasoning.answer import (
 )
 from lag_router._reasoning.pipeline import choosing_among
 from lag_router._reasoning.prompts import Overrides, openings_with, with_system_prompt
-from lag_router._reasoning.services import check_keys, for_each
+from lag_router._reasoning.services import Flow, Inside, Together, check_keys, for_each
 from lag_router._routing.conversation import MAX_TURNS, Conversation, command_in
 from lag_router._routing.hints import GivenHints
+from lag_router._routing.policy import unscored
 from lag_router._routing.router import (
     Router,
     check_force,
@@ -31,7 +39,10 @@ from lag_router._routing.router import (
 from lag_router._scoring.embeddings import as_embedder
 from lag_router._sources.source import Key, name_of
 from lag_router._sources.targets import ROLES, Shortlist, Targets, by_name, narrowed
-from lag_router._types import Content, History, Route
+from lag_router._telemetry import log_fallback
+from lag_router._types import Content, Decision, History, Route, amend
+
+Turn = dict[Any, Any]  # what each router has asked in one turn. It starts empty.
 
 
 def without(router: Router | None, *routes: Route) -> Router:
@@ -56,3 +67,33 @@ def choosing_for(
     retrieve, decompose = keys.get("retrieve", ()), keys.get("decompose", ())
     engine = engine_of(router).choosing_by_route(retrieve, decompose, embedder, targets.unserved)
     return with_engine(router, engine)
+
+
+def sharing(router: Router, turn: Turn | None) -> Router:
+    """The router, asking nothing that it has already asked in this turn."""
+    if turn is None:
+        return router
+    engine = engine_of(router)
+    return with_engine(router, replace(engine, asked=turn.setdefault(engine.gateway, {})))
+
+
+def stands_aside(router: Router, force: Route | None = None) -> bool:
+    """Whether the application should do just what it did without us."""
+    return not force and router.config.rollout.state != "on"
+
+
+def watch(
+    router: Router, route: Callable[[Router], Decision], chosen: Route | None = None
+) -> Decision:
+    """A decision for the record only, so no fault in making it reaches the application.
+
+    `chosen` is where the application's own selector has sent the message.
+    """
+    engine, rollout = engine_of(router), router.config.rollout
+    try:
+        return route(with_engine(router, replace(engine, only_watches=True, chosen=chosen)))
+    except Exception as error:
+        raise_if_control_flow(error)
+        log_fallback("Routing", error, "nothing is recorded", private=engine.gateway.redacts)
+        state: Any = rollout.state
+        return unscored(chosen or rollout.route, "The message was not read.", engine.config, state)

@@ -21,6 +21,7 @@ Flag = (
     | Literal["redaction_failed", "mode_set", "rule", "nothing_to_search", "off", "shadow"]
     | Literal["arbitrated", "arbiter_failed", "escalated", "route_unavailable", "second_look"]
     | Literal["off_topic", "close_sources", "deferred", "selector_failed", "no_keywords"]
+    | Literal["tool_withheld", "call_refused", "gave_up"]
     | Literal["embedder_failed", "embedder_timeout"]
 )
 _GUESSES: frozenset[Flag] = frozenset({"scorer_failed", "unknown_language", "redaction_failed"})

@@ -1,13 +1,13 @@
 """Joins a router to the user's branches or nodes, and to the selector that they had before."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import call_func_with_variable_args
 
 from lag_router import Decision, Router
-from lag_router._kit import InputError, Targets, awaited, choosing_for, engine_of
+from lag_router._kit import InputError, Targets, awaited, choosing_for, engine_of, watch
 
 T = TypeVar("T")
 
@@ -48,6 +48,29 @@ def follow(
             instead, private = "the best source is used", engine.gateway.redacts
             shortlist = shortlist.after_selector_failed(error, instead, private=private)
     return shortlist.settled()
+
+
+def follow_selector(
+    router: Router,
+    route: Callable[[Router], Decision],
+    targets: Targets[Any],
+    selector: Any,
+    input: Any,
+    config: RunnableConfig,
+) -> tuple[Decision, Any]:
+    """Until the rollout is on, the selector alone chooses. A name is swapped for its target."""
+    said = _ask(selector, input, config)
+    named = {name or role: t for role, each in targets.serving.items() for name, t in each.items()}
+    every = list(targets.labelled().values())
+
+    def target(each: Any) -> Any:
+        own = next((t for t in every if _function_of(t) == _function_of(each)), None)
+        return own or (named.get(each, each) if isinstance(each, str) else each)
+
+    is_list = isinstance(said, list | tuple)
+    chosen = list(map(target, said if is_list else [said]))
+    decision = watch(router, route, targets.route_to(chosen))
+    return decision, chosen if is_list else chosen[0]
 
 
 def _ask(selector: Any, input: Any, config: RunnableConfig) -> Any:

@@ -33,16 +33,19 @@ class LagChain(RoutedRunnable[Output], Parts):
 
     def _stream(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Output]:
         pipeline = Bridge(self, self.router, config, is_async=False, streams=True)
+        chunks = _Chunks()
         with closing(pipeline.stream(*self._arguments(input, config))) as events:
-            yield from filter(None, map(_chunk, events))
+            for event in events:
+                yield from chunks(event)
 
     async def _astream(
         self, input: Any, config: RunnableConfig, **kwargs: Any
     ) -> AsyncIterator[Output]:
         pipeline = Bridge(self, self.router, config, is_async=True, streams=True)
+        chunks = _Chunks()
         async with aclosing(pipeline.astream(*self._arguments(input, config))) as events:
             async for event in events:
-                if chunk := _chunk(event):
+                for chunk in chunks(event):
                     yield chunk
 
 
@@ -53,6 +56,21 @@ def _output(answer: Answer) -> Output:
 def _evidence(answer: Answer) -> Output:
     annotate(answer.decision, halt=answer.halt)
     return {"context": documents_in(answer), **outcome_fields(answer)}
+
+
+class _Chunks:
+    """`with_fallbacks` commits to us at our first chunk, so that waits until the LLM has spoken."""
+
+    def __init__(self) -> None:
+        self._held: list[Output] = []
+
+    def __call__(self, event: Event) -> list[Output]:
+        if chunk := _chunk(event):
+            self._held.append(chunk)
+        if event.kind not in ("token", "answer"):
+            return []
+        ready, self._held = self._held, []
+        return ready
 
 
 def _chunk(event: Event) -> Output | None:

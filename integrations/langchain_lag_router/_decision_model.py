@@ -8,7 +8,7 @@ from langchain_core.runnables import ensure_config
 from lag_router import ROUTES
 from lag_router._kit import InputError
 from langchain_lag_router._base import STRICT, HasRouter
-from langchain_lag_router._settings import annotate, arguments
+from langchain_lag_router._settings import annotate, arguments, router_in
 
 
 class LagDecisionModel(HasRouter, BaseDecisionModel):
@@ -31,7 +31,8 @@ class LagDecisionModel(HasRouter, BaseDecisionModel):
         return "lag-router"
 
     def _classify(self, state: Any, questions: dict[str, Any]) -> ClassifierResponse:
-        annotate(decision := self.router.route(*arguments(state, ensure_config())))
+        config = ensure_config()
+        annotate(decision := router_in(config, self.router).route(*arguments(state, config)))
         answers: Any = {name: self._answer(decision.route, q) for name, q in questions.items()}
         return ClassifierResponse(model=self.model, answers=answers)
 

@@ -1,10 +1,12 @@
 """LagRetriever: better evidence, for a chain that keeps its own prompt and output."""
 
+from functools import partial
 from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import (
+    Runnable,
     RunnableConfig,
     RunnableLambda,
     ensure_config,
@@ -12,10 +14,10 @@ from langchain_core.runnables import (
 )
 
 from lag_router import Answer, Router
-from lag_router._kit import steps_behind, without
+from lag_router._kit import Conversation, off_loop, stands_aside, steps_behind, watch, without
 from langchain_lag_router._base import STRICT, RoutesItsInput
-from langchain_lag_router._services import Bridge, Parts, documents_in
-from langchain_lag_router._settings import Arguments, annotate
+from langchain_lag_router._services import Bridge, Parts, documents_in, resolve
+from langchain_lag_router._settings import Arguments, annotate, force_in, router_in
 
 
 class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
@@ -25,6 +27,10 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
     """
 
     model_config = STRICT
+
+    def with_history(self) -> Runnable[Any, list[Document]]:
+        """`create_retrieval_chain` gives a retriever only `input`, and this the history too."""
+        return self.with_config()
 
     # BaseRetriever keeps the config from its subclasses, but every search must get it.
     def invoke(
@@ -41,6 +47,9 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
         self, query: Any, *, run_manager: Any, lag_config: Any = None, **options: Any
     ) -> list[Document]:
         def gather(query: Any, config: RunnableConfig) -> list[Document]:
+            if self._stands_aside(config):
+                own, message = self._watched(query, config)
+                return own.invoke(message, config, **options)
             bridge = Bridge(self, self.router, config, is_async=False, search_options=options)
             return _documents(bridge.gather(*self._arguments(query, config)))
 
@@ -51,12 +60,32 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
         self, query: Any, *, run_manager: Any, lag_config: Any = None, **options: Any
     ) -> list[Document]:
         async def gather(query: Any, config: RunnableConfig) -> list[Document]:
+            if self._stands_aside(config):
+                own, message = await off_loop(partial(self._watched, query, config))
+                return await own.ainvoke(message, config, **options)
             bridge = Bridge(self, self.router, config, is_async=True, search_options=options)
             return _documents(await bridge.agather(*self._arguments(query, config)))
 
         child = patch_config(lag_config, callbacks=run_manager.get_child())
         documents: list[Document] = await RunnableLambda(gather).ainvoke(query, child)
         return documents
+
+    def _stands_aside(self, config: RunnableConfig) -> bool:
+        is_lone = not isinstance(self.retriever, dict)
+        return is_lone and stands_aside(self.router, force_in(config) or self.force)
+
+    def _watched(
+        self, query: Any, config: RunnableConfig
+    ) -> tuple[Runnable[Any, list[Document]], Any]:
+        """The application's own retriever, and the message as it was given."""
+        asked = self._arguments(query, config)
+        annotate(watch(router_in(config, self.router), lambda router: router.route(*asked)))
+        text = (
+            asked.message
+            if isinstance(asked.message, str)
+            else Conversation.read(asked.message).text
+        )
+        return resolve("retriever", self.retriever, config), text  # type: ignore[arg-type]
 
     def _bound(self, router: Router) -> Router:
         return super()._bound(without(router, "clarify"))

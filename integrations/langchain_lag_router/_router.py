@@ -11,10 +11,10 @@ from langchain_core.runnables.graph import Graph
 from pydantic import BeforeValidator, ValidationInfo
 
 from lag_router import Decision, Router, Source
-from lag_router._kit import ROLES, Targets, engine_of, narrowed, off_loop
+from lag_router._kit import ROLES, InputError, Targets, engine_of, narrowed, off_loop, stands_aside
 from langchain_lag_router._base import RoutedRunnable
-from langchain_lag_router._branches import bind, follow
-from langchain_lag_router._settings import annotate
+from langchain_lag_router._branches import bind, follow, follow_selector
+from langchain_lag_router._settings import annotate, force_in, in_a_turn, router_in
 
 
 def _as_runnable(branch: Any) -> Runnable[Any, Any]:
@@ -40,11 +40,13 @@ class LagDecider(RoutedRunnable[Decision]):
     """Yields the input's Decision, for `RunnableBranch` and `.assign`."""
 
     def _run(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Decision:
-        annotate(decision := self.router.route(*self._arguments(input, config)))
+        router = router_in(config, self.router)
+        annotate(decision := router.route(*self._arguments(input, config)))
         return decision
 
     async def _arun(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Decision:
-        annotate(decision := await self.router.aroute(*self._arguments(input, config)))
+        router = router_in(config, self.router)
+        annotate(decision := await router.aroute(*self._arguments(input, config)))
         return decision
 
 
@@ -112,10 +114,18 @@ class LagRouter(RoutedRunnable[Any]):
     def _choose(
         self, input: Any, config: RunnableConfig
     ) -> tuple[Runnable[Any, Any], RunnableConfig]:
-        decision = self.router.route(*self._arguments(input, config))
-        decision, branches = follow(
-            decision, self.router, self._targets(), self.selector, input, config
-        )
+        def route(router: Router) -> Decision:
+            return router.route(*self._arguments(input, config))
+
+        config = in_a_turn(config)
+        router, targets = router_in(config, self.router), self._targets()
+        if self.selector and stands_aside(router, force_in(config) or self.force):
+            decision, said = follow_selector(router, route, targets, self.selector, input, config)
+            branches = _runnables(said, targets)
+        else:
+            decision, branches = follow(
+                route(router), router, targets, self.selector, input, config
+            )
         if len(branches) > 1 and not (self.combine or all(map(_is_retriever, branches))):
             decision, branches = narrowed(decision, decision.sources[:1]), branches[:1]
         annotate(decision)
@@ -126,8 +136,19 @@ class LagRouter(RoutedRunnable[Any]):
         if len(branches) == 1:
             return branches[0]
         join = self.combine or (lambda found: [each for documents in found for each in documents])
-        together = RunnableParallel(dict(zip(decision.sources, branches, strict=True)))
-        return together | (lambda outputs: join([outputs[name] for name in decision.sources]))
+        names = decision.sources or [str(position) for position in range(len(branches))]
+        together = RunnableParallel(dict(zip(names, branches, strict=True)))
+        return together | (lambda outputs: join([outputs[name] for name in names]))
+
+
+def _runnables(said: Any, targets: Targets[Any]) -> list[Runnable[Any, Any]]:
+    listed = said if isinstance(said, list) else [said]
+    if not listed or not all(isinstance(each, Runnable) or callable(each) for each in listed):
+        raise InputError(
+            "selector= should return a branch, or the name of its route or source: "
+            f"{', '.join(targets.labelled())}."
+        )
+    return list(map(_as_runnable, listed))
 
 
 def _is_retriever(branch: Runnable[Any, Any]) -> bool:

@@ -9,14 +9,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
 from pydantic import BaseModel, SkipValidation
 
 from lag_router import Answer, Pipeline, Router
 from lag_router._kit import (
+    Flow,
     InputError,
     Overrides,
     WrappedPassage,
@@ -27,6 +30,7 @@ from lag_router._kit import (
     for_each,
     originals,
 )
+from langchain_lag_router._interrupts import in_order
 from langchain_lag_router._settings import router_in
 
 # A Runnable, or a function that makes one from the call's config.
@@ -57,6 +61,16 @@ class Parts(BaseModel):
         return choosing_among(router, self.retriever, self.embedder)
 
 
+class _LastReply(BaseCallbackHandler):
+    """The id under which a model's reply was streamed, which a parser after it drops."""
+
+    run_inline = True
+    id: str | None = None
+
+    def on_llm_end(self, response: Any, **_: Any) -> None:
+        self.id = getattr(getattr(response.generations[0][0], "message", None), "id", None)
+
+
 class Bridge(Pipeline):
     """One call's Pipeline. `search_options` go to every search."""
 
@@ -71,14 +85,15 @@ class Bridge(Pipeline):
         search_options: dict[str, Any] | None = None,
     ) -> None:
         self.reply: Any = None  # the final message, whose id a graph must keep
-        self._is_async = is_async
+        self.parsed = _LastReply()
+        self._is_async, self._config = is_async, config
         llm, step_llm = (
-            for_each(getattr(parts, name), partial(_resolve, name, config=config))
+            for_each(getattr(parts, name), partial(resolve, name, config=config))
             for name in ("llm", "step_llm")
         )
 
         def search(part: Part) -> Callable[[Any], Any]:
-            retriever = _resolve("retriever", part, config)
+            retriever = resolve("retriever", part, config)
             bound = retriever.bind(**search_options) if search_options else retriever
             return self._service(bound, _passages)
 
@@ -110,10 +125,15 @@ class Bridge(Pipeline):
             span=_astep if is_async else _step,
         )
 
+    def _start(self, *asked: Any, **options: Any) -> Flow[None]:
+        return in_order(super()._start(*asked, **options), self._config, is_async=self._is_async)
+
     def _streamed(self, llm: Runnable[Any, Any]) -> Callable[[Any], Any]:
         return partial(_astream if self._is_async else _stream, llm)
 
     def _written(self, llm: Runnable[Any, Any]) -> Callable[[Any], Any]:
+        if not isinstance(llm, BaseChatModel):
+            llm = llm.with_config(callbacks=[self.parsed])
         return self._service(llm, self._keep)
 
     def _unseen(self, models: Any, purpose: str) -> Any:
@@ -149,7 +169,7 @@ def documents_in(answer: Answer) -> list[Document]:
     return originals(answer, Document, lambda p: Document(p.text, id=p.id, metadata=p.metadata))
 
 
-def _resolve(name: str, part: Part | None, config: RunnableConfig) -> Any:
+def resolve(name: str, part: Part | None, config: RunnableConfig) -> Any:
     if part is None or isinstance(part, Runnable):
         return part
     remedy = (
@@ -167,6 +187,7 @@ def _resolve(name: str, part: Part | None, config: RunnableConfig) -> Any:
 
 
 def _is_async_lambda(runnable: Runnable[Any, Any]) -> bool:
+    runnable = getattr(runnable, "bound", runnable)
     return isinstance(runnable, RunnableLambda) and not hasattr(runnable, "func")
 
 

@@ -1,6 +1,6 @@
 """Middleware for create_agent, and a classifier for LangChain's ModelRouterMiddleware."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -16,20 +16,38 @@ from lag_router import Decision, Router
 from lag_router._kit import (
     AgentRules,
     AgentTurn,
+    Refusal,
     Route,
+    Tool,
     ToolCall,
+    amend,
+    context_for,
     needs,
     off_loop,
-    open_turn,
     router_or_default,
+    stands_aside,
+    watch,
 )
-from langchain_lag_router._inputs import fields_of
-from langchain_lag_router._settings import annotate, arguments, hints_in, router_in, stored
+from langchain_lag_router._inputs import fields_of, read_input
+from langchain_lag_router._settings import (
+    annotate,
+    arguments,
+    force_in,
+    hints_in,
+    router_in,
+    stored,
+)
 
 with needs('Install it: pip install "langchain>=1.7"', "langchain", "langchain_core", "langgraph"):
-    from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, hook_config
-    from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr, ToolCallRequest
+    from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+    from langchain.agents.middleware.types import (
+        ExtendedModelResponse,
+        OmitFromInput,
+        PrivateStateAttr,
+        ToolCallRequest,
+    )
     from langchain.chat_models import init_chat_model
+    from langgraph.types import Command
 
     from langchain_lag_router._decision_model import LagDecisionModel
 
@@ -37,6 +55,7 @@ __all__ = ["LagDecisionModel", "LagMiddleware"]
 
 _REFUSED = "lag_refused"  # marks the result of a call that we did not run
 _BEFORE = "lag_before"  # on a reply: the counts of its turn so far
+_FINDS_TOOLS = "langchain_tool_search"  # in the metadata of ToolSearchMiddleware's own tools
 _UNDECIDED = {"route": "retrieve", "reason": ""}
 
 Tools = Collection[str | BaseTool]
@@ -44,15 +63,17 @@ Tools = Collection[str | BaseTool]
 
 class LagState(AgentState[Any]):
     lag_decision: NotRequired[Annotated[dict[str, Any], OmitFromInput]]
+    lag_withheld: NotRequired[Annotated[list[dict[str, Any]], OmitFromInput]]
     lag_context: NotRequired[Annotated[str, PrivateStateAttr]]
 
 
 class LagMiddleware(AgentMiddleware[LagState, Any]):
-    """Asks back when a message is unclear, and holds the agent's searches to t_max and γ.
+    """Gives each turn its model and tools, and holds the agent's searches to t_max and γ.
 
     `models` gives a route or a tier its own, as in {"cheap": small, "capable": large}, and `tools`
     gives a route its own. `search_tools` are the ones that count as searches, and that `direct`
-    does without; by default, those with "search", "retriev" or "lookup" in their name.
+    does without; by default, those that are named like one and take free text. With
+    `plain_questions`, an unclear message gets a question back with no LLM call.
 
     List it before ModelFallbackMiddleware, or its choice of model undoes the fallback, and after a
     dynamic prompt, which would replace the envelope.
@@ -66,45 +87,56 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
         models: Mapping[str, BaseChatModel | str] | None = None,
         tools: Mapping[Route, Tools] | None = None,
         search_tools: Tools | None = None,
+        plain_questions: bool = False,
         router: Router | None = None,
     ) -> None:
         super().__init__()
         self._router = router_or_default(router)
-        self._rules = AgentRules(self._router, models, tools, search_tools)
+        self._rules = AgentRules(self._router, models, tools, search_tools, plain_questions)
         for key, model in self._rules.models.items():
             self._rules.models[key] = init_chat_model(model) if isinstance(model, str) else model
 
-    @hook_config(can_jump_to=["end"])
     def before_agent(self, state: LagState, runtime: Any) -> dict[str, Any]:
-        asked = arguments(state["messages"], ensure_config())
-        annotate(decision := self._router.route(*asked))
+        config = ensure_config()
+        router, read = (
+            router_in(config, self._router),
+            partial(arguments, state["messages"], config),
+        )
+        if self._stands_aside:
+            decision, context = watch(router, lambda watching: watching.route(*read())), ""
+        else:
+            decision = router.route(*(asked := read()))
+            context = context_for(router, decision, asked.message, asked.hints)
+        annotate(decision)
         update: dict[str, Any] = {"lag_decision": stored(decision.to_dict())}
-        reply, context = open_turn(self._router, decision, asked.message, asked.hints)
         if context or state.get("lag_context"):
             update["lag_context"] = context
-        if reply:
-            update |= {"messages": [AIMessage(reply)], "jump_to": "end"}
-            if "structured_response" in state:  # it is the previous turn's
-                update["structured_response"] = None
+        if state.get("lag_withheld"):  # it is the previous turn's
+            update["lag_withheld"] = []
         return update
 
-    @hook_config(can_jump_to=["end"])
     async def abefore_agent(self, state: LagState, runtime: Any) -> dict[str, Any]:
         return await off_loop(partial(self.before_agent, state, runtime))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        turn = self._turn(request.state)
-        if turn.last_word:
-            return AIMessage(turn.last_word)
-        return _with_counts(handler(_steered(request, turn)), turn)
+        if self._stands_aside:
+            return handler(request)
+        call = _ModelCall(request, partial(self._turn, request.state, request.tools))
+        try:
+            return call.flagged(call.own_response() or handler(call.steered))
+        except ValueError as error:
+            return call.flagged(handler(call.with_every_tool(error)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        turn = self._turn(request.state)
-        if turn.last_word:
-            return AIMessage(turn.last_word)
-        return _with_counts(await handler(_steered(request, turn)), turn)
+        if self._stands_aside:
+            return await handler(request)
+        call = _ModelCall(request, partial(self._turn, request.state, request.tools))
+        try:
+            return call.flagged(call.own_response() or await handler(call.steered))
+        except ValueError as error:
+            return call.flagged(await handler(call.with_every_tool(error)))
 
     # A tool that is hidden from the model would still run if the model called it.
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
@@ -115,9 +147,16 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
     ) -> Any:
         return self._refuse(request) or await handler(request)
 
+    @property
+    def _stands_aside(self) -> bool:
+        return stands_aside(self._router, force_in(ensure_config()))
+
     def _refuse(self, request: ToolCallRequest) -> ToolMessage | None:
-        call = request.tool_call
-        if (refusal := self._turn(request.state).refusal(call["name"], call["id"])) is None:
+        if self._stands_aside:
+            return None
+        call, tools = request.tool_call, request.runtime.tools
+        turn = self._turn(request.state, tools)
+        if (refusal := turn.refusal(_called(call, _by_name(tools)), call["id"] or "")) is None:
             return None
         return ToolMessage(
             refusal.text,
@@ -127,25 +166,103 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
             response_metadata={_REFUSED: refusal.cause},
         )
 
-    def _turn(self, state: Any) -> AgentTurn:
+    def _turn(self, state: Any, tools: Iterable[Any], newest: Sequence[Any] = ()) -> AgentTurn:
+        """`newest` are messages that the state does not yet hold."""
         state, config = fields_of(state), ensure_config()
         # A run that was checkpointed before we were added resumes with no decision.
         decision = Decision.model_validate(state.get("lag_decision") or _UNDECIDED)
         latest = takewhile(lambda m: not isinstance(m, HumanMessage), reversed(state["messages"]))
-        messages = list(latest)[::-1]
+        messages, known = [*list(latest)[::-1], *newest], _by_name(tools)
         results = {m.tool_call_id: m for m in messages if isinstance(m, ToolMessage)}
         replies = [message for message in messages if isinstance(message, AIMessage)]
-        waves = [[self._made(call, results) for call in reply.tool_calls] for reply in replies]
+        waves = [
+            [self._made(call, known, results) for call in reply.tool_calls] for reply in replies
+        ]
         unseen = replies[0].response_metadata.get(_BEFORE, {}) if replies else {}
         router = router_in(config, self._router)
         return AgentTurn(router, self._rules, decision, hints_in(config), waves, unseen)
 
-    def _made(self, call: Mapping[str, Any], results: Mapping[str, ToolMessage]) -> ToolCall:
-        made = ToolCall(call["id"] or "", call["name"])
+    def _made(
+        self,
+        call: Mapping[str, Any],
+        known: Mapping[str, BaseTool],
+        results: Mapping[str, ToolMessage],
+    ) -> ToolCall:
+        made = ToolCall(call["id"] or "", _called(call, known))
         if (result := results.get(made.id)) is None:
             return made
         passages = _passages(result) if self._rules.is_search(made.tool) else ()
         return made._replace(passages=passages, refused=_REFUSED in result.response_metadata)
+
+
+class _ModelCall:
+    """One call to the agent's model: what it is given, and what the state is told of that."""
+
+    def __init__(self, request: ModelRequest[Any], read_turn: Callable[..., AgentTurn]) -> None:
+        self._request, self._read_turn = request, read_turn
+        self._state, self._turn = fields_of(request.state), read_turn()
+        refusals = [_withheld(tool, self._turn) for tool in request.tools]
+        self._withheld = [refusal for refusal in refusals if refusal]
+        offered = [tool for tool, no in zip(request.tools, refusals, strict=True) if not no]
+        if context := self._state.get("lag_context"):
+            request = request.override(system_message=_followed_by(request.system_message, context))
+        self.steered = request.override(model=self._turn.model(request.model), tools=offered)
+
+    def own_response(self) -> ModelResponse[Any] | None:
+        reply = self._turn.own_reply(
+            lambda: read_input(self._state["messages"])[0],
+            has_format=self._request.response_format is not None,
+        )
+        if reply is None:
+            return None
+        self._withheld = []  # the model is not called
+        return ModelResponse([AIMessage(reply)])
+
+    def with_every_tool(self, error: ValueError) -> ModelRequest[Any]:
+        """A middleware that was given a tool's name raises if it is missing. Calls stay refused."""
+        if not any(refusal.tool in str(error) for refusal in self._withheld):
+            raise error
+        self._withheld = []
+        return self.steered.override(tools=self._request.tools)
+
+    def flagged(self, response: ModelResponse[Any]) -> Any:
+        """Calls are judged here, since a tool's result can't bring an update of its own."""
+        turn = self._read_turn(response.result)
+        earlier = [call for wave in turn.waves[-2:-1] for call in wave if call.refused]
+        answered = {m.tool_call_id for m in response.result if isinstance(m, ToolMessage)}
+        newest = [call for wave in turn.waves[-1:] for call in wave if call.id not in answered]
+        judged = (turn.refusal(call.tool, call.id) for call in (*earlier, *newest))
+        response = _with_counts(response, self._turn)
+        if not (refusals := [*self._withheld, *filter(None, judged)]) and not turn.has_given_up:
+            return response
+        decision = amend(turn.decision, *(refusal.flag for refusal in refusals))
+        decision = amend(decision, "gave_up") if turn.has_given_up else decision
+        known = self._state.get("lag_withheld") or []
+        new = [each for refusal in refusals if (each := stored(refusal._asdict())) not in known]
+        update = {"lag_decision": stored(decision.to_dict()), "lag_withheld": [*known, *new]}
+        return ExtendedModelResponse(response, Command(update=update))
+
+
+def _by_name(tools: Iterable[Any]) -> dict[str, BaseTool]:
+    return {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
+
+
+def _described(tool: BaseTool) -> Tool:
+    return Tool(tool.name, list(tool.args), _FINDS_TOOLS in (tool.metadata or {}))
+
+
+def _called(call: Mapping[str, Any], known: Mapping[str, BaseTool]) -> Tool:
+    """A middleware may run a tool that the agent was not made with."""
+    name = call["name"]
+    return _described(known[name]) if name in known else Tool(name, list(call["args"]))
+
+
+def _withheld(tool: BaseTool | dict[str, Any], turn: AgentTurn) -> Refusal | None:
+    if isinstance(tool, BaseTool):
+        return turn.refusal(_described(tool))
+    # A provider's own, which runs on their side. Each provider names it in its own way.
+    names = [name for name in (tool.get("name"), tool.get("type"), *tool) if name]
+    return None if turn.permits(*names) else Refusal(names[0], "route")
 
 
 def _passages(result: ToolMessage) -> list[str]:
@@ -155,19 +272,6 @@ def _passages(result: ToolMessage) -> list[str]:
         return [document.page_content for document in result.artifact]
     # A blank line is what create_retriever_tool puts between documents.
     return [text for text in result.text.split("\n\n") if text.strip()]
-
-
-def _steered(request: ModelRequest[Any], turn: AgentTurn) -> ModelRequest[Any]:
-    if context := fields_of(request.state).get("lag_context"):
-        request = request.override(system_message=_followed_by(request.system_message, context))
-    tools = [tool for tool in request.tools if _is_offered(tool, turn)]
-    return request.override(model=turn.model(request.model), tools=tools)
-
-
-def _is_offered(tool: BaseTool | dict[str, Any], turn: AgentTurn) -> bool:
-    if isinstance(tool, dict):  # a provider's own, which runs on their side. Each names it its way.
-        return turn.permits(tool.get("name"), tool.get("type"), *tool)
-    return turn.refusal(tool.name) is None
 
 
 def _with_counts(response: Any, turn: AgentTurn) -> Any:

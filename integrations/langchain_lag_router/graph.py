@@ -10,7 +10,7 @@ from typing import Any, Literal
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-from lag_router import Answer, Router
+from lag_router import Answer, Decision, Router
 from lag_router._kit import (
     Conversation,
     InputError,
@@ -21,12 +21,20 @@ from lag_router._kit import (
     needs,
     picked_option,
     router_or_default,
+    stands_aside,
 )
-from langchain_lag_router._branches import bind, follow
+from langchain_lag_router._branches import bind, follow, follow_selector
 from langchain_lag_router._chain import LagChain
 from langchain_lag_router._inputs import fields_of, read_input
 from langchain_lag_router._services import Bridge, Part, documents_in
-from langchain_lag_router._settings import Arguments, annotate, arguments, stored
+from langchain_lag_router._settings import (
+    Arguments,
+    annotate,
+    arguments,
+    force_in,
+    router_in,
+    stored,
+)
 
 with needs("Install it: pip install langgraph", "langgraph"):
     from langgraph import func, types
@@ -70,13 +78,22 @@ def route_edge(
     bound = bind(router_or_default(router), targets, embedder)
 
     def lag_route(state: Any, config: RunnableConfig) -> Any:
-        decision = bound.route(*_read(state, config, key))
-        decision, nodes = follow(decision, bound, targets, selector, state, config)
+        def route(router: Router) -> Decision:
+            return router.route(*_read(state, config, key))
+
+        router = router_in(config, bound)
+        if selector and stands_aside(router, force_in(config)):
+            decision, said = follow_selector(router, route, targets, selector, state, config)
+            annotate(decision)
+            return said
+        decision, nodes = follow(route(router), router, targets, selector, state, config)
         annotate(decision)
         return list(dict.fromkeys(nodes)) if fan_out and len(nodes) > 1 else nodes[0]
 
     # LangGraph reads the targets from here, to draw the edge and to check that they exist.
-    lag_route.__annotations__["return"] = Literal[tuple(targets.labelled().values())]
+    # The old router may lead to others too.
+    if not (selector and stands_aside(bound)):
+        lag_route.__annotations__["return"] = Literal[tuple(targets.labelled().values())]
     return lag_route
 
 
@@ -87,7 +104,7 @@ def decide_node(
     deciding = router_or_default(router)
 
     def decide_route(state: Any, config: RunnableConfig) -> Update:
-        annotate(decision := deciding.route(*_read(state, config, key)))
+        annotate(decision := router_in(config, deciding).route(*_read(state, config, key)))
         return {decision_key: stored(decision.to_dict())}
 
     return decide_route
@@ -107,13 +124,14 @@ def decompose_node(
     """
     chain = LagChain(force=force, **parts)
 
-    def update(state: Any, answer: Answer, written: Any) -> Update:
+    def update(state: Any, answer: Answer, bridge: Bridge) -> Update:
         annotate(answer.decision, halt=answer.halt)
         context = {context_key: documents_in(answer)} if context_key else {}
         if not _holds_messages(state, key):
             return {answer_key: answer.text, **context}
         # Under a new id, LangGraph would stream the message a second time.
-        message = written if isinstance(written, AIMessage) else AIMessage(answer.text)
+        if not isinstance(message := bridge.reply, AIMessage):
+            message = AIMessage(answer.text, id=bridge.parsed.id)
         if message.text != answer.text:  # it holds thinking, or its refusal is not its content
             message = message.model_copy(update={"content": answer.text})
         outcome = {k: v for k, v in answer.to_dict().items() if k not in ("text", "sources")}
@@ -123,12 +141,12 @@ def decompose_node(
     def run(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=False)
         answer = bridge.ask(*_read(state, config, key, force))
-        return update(state, answer, bridge.reply)
+        return update(state, answer, bridge)
 
     async def arun(state: Any, config: RunnableConfig) -> Update:
         bridge = Bridge(chain, chain.router, config, is_async=True)
         answer = await bridge.aask(*_read(state, config, key, force))
-        return update(state, answer, bridge.reply)
+        return update(state, answer, bridge)
 
     return RunnableLambda(run, arun, name="decompose")
 
@@ -153,9 +171,7 @@ def clarify_node(
         text = asking["text"]
         if not interrupt:
             return {key: [AIMessage(text)]} if _holds_messages(state, key) else {answer_key: text}
-        reply = types.interrupt(asking)
-        if not isinstance(reply, str):
-            raise InputError(f"Resume with the user's reply as a str, not {type(reply).__name__}.")
+        reply = _reply_to(asking)
         if _holds_messages(state, key):
             return {key: [AIMessage(text), HumanMessage(reply)]}
         message = Conversation.read(read_input(fields_of(state), key)[0]).text
@@ -181,6 +197,15 @@ def clarify_node(
 
 def _asking(answer: Answer) -> Update:
     return stored({"text": answer.text, **answer.to_dict()["clarification"]})
+
+
+def _reply_to(asking: Update) -> str:
+    """A resume value is stored and replayed, so a node that raised on one would raise for ever."""
+    options: dict[int, str] = dict(enumerate(asking["options"], 1))
+    while not isinstance(reply := types.interrupt(asking), str):
+        if type(reply) is int and reply in options:
+            return options[reply]
+    return reply
 
 
 def _nodes(given: Nodes) -> str | dict[Key, str]:

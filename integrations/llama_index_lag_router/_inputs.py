@@ -8,7 +8,9 @@ from typing import Any
 from llama_index.core.llms import ChatMessage, ImageBlock, TextBlock
 from llama_index.core.schema import QueryBundle
 
-from lag_router._kit import Content, GivenHints, History, InputError, command_in
+from lag_router._kit import Content, GivenHints, History, InputError, Turn, command_in
+
+_TURN = "_lag_turn"
 
 
 @dataclass
@@ -22,6 +24,17 @@ def hints_in(query: QueryBundle) -> GivenHints:
     return query.hints if isinstance(query, LagQuery) else None
 
 
+def new_turn(query: QueryBundle) -> Turn:
+    """A router hands its tool the bundle that its selector saw, so the two can decide once."""
+    turn: Turn = {}
+    setattr(query, _TURN, turn)
+    return turn
+
+
+def turn_in(query: QueryBundle | None) -> Turn | None:
+    return getattr(query, _TURN, None)
+
+
 def message_in(query: QueryBundle) -> Content:
     if not isinstance(query, QueryBundle):
         raise InputError(f"A query should be a str or a QueryBundle, not {type(query).__name__}.")
@@ -33,13 +46,27 @@ def message_in(query: QueryBundle) -> Content:
 
 
 def history_in(recalled: Sequence[ChatMessage], everything: Sequence[ChatMessage]) -> History:
-    """A /think holds until the next command, even once the memory's window has moved past it."""
+    """System messages and the latest /think hold once the memory's window has moved past them."""
     commands = (m for m in reversed(everything) if m.role.value == "user" and command_in(m.content))
     latest = next(commands, None)
-    history = [{"role": m.role.value, "content": _parts(m.blocks)} for m in recalled]
+    history = [
+        {"role": m.role.value, "content": _parts(m.blocks)} for m in recalled if m.role != "system"
+    ]
     if latest is not None and latest not in recalled:
         history.insert(0, {"role": "user", "content": f"/{command_in(latest.content)}"})
+    if system := _system_prompt(recalled, everything):
+        history.insert(0, {"role": "system", "content": system})
     return history
+
+
+def _system_prompt(recalled: Sequence[ChatMessage], everything: Sequence[ChatMessage]) -> str:
+    """A memory may have added its blocks to the one that it recalls."""
+    kept, stored = (
+        [m.content for m in each if m.role == "system" and m.content]
+        for each in (recalled, everything)
+    )
+    evicted = [text for text in dict.fromkeys(stored) if not any(text in each for each in kept)]
+    return "\n\n".join([*evicted, *kept])
 
 
 def _parts(blocks: Sequence[Any]) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """LagSelector: chooses a router's tool with no LLM call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,8 +22,11 @@ from lag_router._kit import (
     narrowed,
     off_loop,
     router_or_default,
+    sharing,
+    stands_aside,
+    watch,
 )
-from llama_index_lag_router._inputs import hints_in, message_in
+from llama_index_lag_router._inputs import hints_in, message_in, new_turn
 from llama_index_lag_router._tools import Tools, as_tools, assign, source_for, source_names
 
 _MAX_TOOL_SETS = 32  # whose vectors are kept
@@ -33,6 +36,28 @@ class LagSelection(MultiSelection):
     """What a response holds in `metadata["selector_result"]`."""
 
     decision: Decision
+    _query: QueryBundle | None = None  # if it came with no embedding
+
+    @property
+    def inds(self) -> list[int]:
+        return _InTurn(super().inds, self._query)
+
+
+class _InTurn(list[int]):
+    """A router hands each tool the same bundle, in which the first would leave its embedding.
+
+    The next may have another embedder, so the embedding is cleared as the router moves on.
+    """
+
+    def __init__(self, positions: list[int], query: QueryBundle | None = None) -> None:
+        super().__init__(positions)
+        self._query = query
+
+    def __iter__(self) -> Iterator[int]:
+        for position in super().__iter__():
+            if self._query is not None:
+                self._query.embedding = None
+            yield position
 
 
 class LagSelector(BaseSelector):
@@ -40,8 +65,11 @@ class LagSelector(BaseSelector):
 
     A tool named after a route serves it, and the rest serve `retrieve`. To say otherwise, give a
     route its tools by name, by position or themselves. Where several serve one route, `embedder`
-    compares their descriptions with the query. If the best are close, `selector` chooses, and
-    without one they are all selected.
+    compares their descriptions with the query. If the best are close, `selector` chooses.
+    Without one the best is selected, or with `select_multi` they all are. A `decompose` message
+    with no tool of its own selects each tool that it needs.
+
+    Until the rollout is on, `selector` makes every choice.
     """
 
     def __init__(
@@ -55,6 +83,7 @@ class LagSelector(BaseSelector):
         router: Router | None = None,
         embedder: Any = None,
         selector: BaseSelector | None = None,
+        select_multi: bool = False,
     ) -> None:
         if not isinstance(selector, BaseSelector | None):
             raise InputError(
@@ -70,40 +99,65 @@ class LagSelector(BaseSelector):
             self._embedder = embedder
         if self._tools["off_topic"] and self._embedder is None:
             raise InputError("off_topic= needs embedder=, to know what is on topic.")
-        self._selector = selector
+        self._selector, self._select_multi = selector, select_multi
         self._routers: dict[object, Router] = {}
 
     def _select(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
+        if self._selector and stands_aside(self._router):
+            return self._watched(choices, query, self._selector.select(choices, query))
         shortlist = self._shortlist(choices, query)
-        if self._selector is None or not shortlist.is_open:
-            return _ours(shortlist)
-        try:
-            offered = [choices[at] for at in shortlist.targets.values()]
-            return _theirs(shortlist, self._selector.select(offered, query))
-        except Exception as error:
-            return self._after_failure(shortlist, error)
+        if self._selector and shortlist.is_open:
+            try:
+                offered = [choices[at] for at in shortlist.targets.values()]
+                return _theirs(shortlist, self._selector.select(offered, query), query)
+            except Exception as error:
+                shortlist = self._after_failure(shortlist, error)
+        return self._ours(shortlist, query)
 
     async def _aselect(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
+        if self._selector and stands_aside(self._router):
+            chosen = await self._selector.aselect(choices, query)
+            return await off_loop(partial(self._watched, choices, query, chosen))
         shortlist = await off_loop(partial(self._shortlist, choices, query))
-        if self._selector is None or not shortlist.is_open:
-            return _ours(shortlist)
-        try:
-            offered = [choices[at] for at in shortlist.targets.values()]
-            return _theirs(shortlist, await self._selector.aselect(offered, query))
-        except Exception as error:
-            return self._after_failure(shortlist, error)
+        if self._selector and shortlist.is_open:
+            try:
+                offered = [choices[at] for at in shortlist.targets.values()]
+                return _theirs(shortlist, await self._selector.aselect(offered, query), query)
+            except Exception as error:
+                shortlist = self._after_failure(shortlist, error)
+        return self._ours(shortlist, query)
 
-    def _after_failure(self, shortlist: Shortlist[int], error: Exception) -> LagSelection:
+    def _after_failure(self, shortlist: Shortlist[int], error: Exception) -> Shortlist[int]:
         instead, private = "the tools are chosen without it", self._engine.gateway.redacts
-        return _ours(shortlist.after_selector_failed(error, instead, private=private))
+        return shortlist.after_selector_failed(error, instead, private=private)
 
-    def _shortlist(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> Shortlist[int]:
+    def _watched(
+        self, choices: Sequence[ToolMetadata], query: QueryBundle, chosen: MultiSelection
+    ) -> LagSelection:
+        route = self._targets(choices).route_to(chosen.inds)
+        decision = watch(self._router, partial(_route, query), route)
+        return LagSelection(selections=chosen.selections, decision=decision)
+
+    def _ours(self, shortlist: Shortlist[int], query: QueryBundle) -> LagSelection:
+        decision, tools, names = shortlist.decision, shortlist.targets, shortlist.ranked
+        reason = decision.reason
+        if not names and len(tools) > 1:
+            reason += f" This is the first of {len(tools)} tools for it; pass embedder= to choose."
+        if not (names and (self._select_multi or shortlist.has_parts)):
+            names = (names or list(tools))[:1]
+            decision = narrowed(decision, names) if decision.sources else decision
+        return _selection({tools[name]: reason for name in names}, decision, query)
+
+    def _targets(self, choices: Sequence[ToolMetadata]) -> Targets[int]:
         """A target is a tool's position."""
         names, serving = source_names(choices), assign(self._tools, choices)
         named = {role: {names[at]: at for at in each} for role, each in serving.items() if each}
-        targets = Targets[int](named, "tool")
+        return Targets[int](named, "tool")
+
+    def _shortlist(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> Shortlist[int]:
+        targets = self._targets(choices)
         router = self._router_for(choices, targets)
-        decision = router.route(message_in(query), hints=hints_in(query))
+        decision = _route(query, router)
         excluded = self._engine.excluded_sources(decision)
         return targets.shortlist(decision, excluded | engine_of(router).excluded_sources(decision))
 
@@ -140,19 +194,11 @@ class LagSelector(BaseSelector):
         return {} if self._selector is None else {"selector": self._selector}
 
 
-def _ours(shortlist: Shortlist[int]) -> LagSelection:
-    decision, tools, names = shortlist.decision, shortlist.targets, shortlist.ranked
-    reason = decision.reason
-    if not names:
-        names = [next(iter(tools))]
-        decision = narrowed(decision, names) if decision.sources else decision
-        if len(tools) > 1:
-            reason += f" This is the first of {len(tools)} tools for it; pass embedder= to choose."
-    selections = [SingleSelection(index=tools[name], reason=reason) for name in names]
-    return LagSelection(selections=selections, decision=decision)
+def _route(query: QueryBundle, router: Router) -> Decision:
+    return sharing(router, new_turn(query)).route(message_in(query), hints=hints_in(query))
 
 
-def _theirs(shortlist: Shortlist[int], chosen: MultiSelection) -> LagSelection:
+def _theirs(shortlist: Shortlist[int], chosen: MultiSelection, query: QueryBundle) -> LagSelection:
     """Translate the other selector's indices. An LLM's may be out of range, or -1."""
     decision, tools = shortlist.decision, shortlist.targets
     names = list(tools)
@@ -161,5 +207,12 @@ def _theirs(shortlist: Shortlist[int], chosen: MultiSelection) -> LagSelection:
         raise ValueError("The selector chose none of the tools.")
     if decision.sources:
         decision = shortlist.deferred_to(list(reasons)).decision
-    selections = [SingleSelection(index=tools[name], reason=why) for name, why in reasons.items()]
-    return LagSelection(selections=selections, decision=decision)
+    return _selection({tools[name]: why for name, why in reasons.items()}, decision, query)
+
+
+def _selection(reasons: dict[int, str], decision: Decision, query: QueryBundle) -> LagSelection:
+    selections = [SingleSelection(index=at, reason=reason) for at, reason in reasons.items()]
+    selection = LagSelection(selections=selections, decision=decision)
+    if len(selections) > 1 and query.embedding is None:
+        selection._query = query
+    return selection

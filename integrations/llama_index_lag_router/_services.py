@@ -23,8 +23,10 @@ from lag_router._kit import (
     llama_index_piece,
     originals,
     router_or_default,
+    sharing,
     with_system_prompt,
 )
+from llama_index_lag_router._inputs import turn_in
 from llama_index_lag_router._tools import as_retrievers, is_async_retriever
 
 Models = LLM | Mapping[str, LLM]  # one, or one for each tier
@@ -73,7 +75,7 @@ class Parts:
             if isinstance(self.retriever, BaseRetriever)
             # A bundle caches its embedding, and each source may have an embedder of its own.
             else {name: search(each, None) for name, each in self.retriever.items()},
-            router=self.router,
+            router=sharing(router_or_default(self.router), turn_in(query)),
             step_llm=for_each(
                 self.step_llm or self.llm, partial(_chat, is_async=is_async, streams=False)
             ),
@@ -87,20 +89,24 @@ class Parts:
     def _search(
         self, retriever: BaseRetriever, own: QueryBundle | None, question: str
     ) -> list[WrappedPassage]:
-        query = _bundle(own, question)
+        return list(map(_passage, self.retrieve(retriever, _bundle(own, question))))
+
+    def retrieve(self, retriever: BaseRetriever, query: QueryBundle) -> list[NodeWithScore]:
         nodes = retriever.retrieve(query)
         for postprocessor in self.node_postprocessors or ():
             nodes = postprocessor.postprocess_nodes(nodes, query)
-        return list(map(_passage, nodes))
+        return nodes
 
     async def _asearch(
         self, retriever: BaseRetriever, own: QueryBundle | None, question: str
     ) -> list[WrappedPassage]:
-        query = _bundle(own, question)
+        return list(map(_passage, await self.aretrieve(retriever, _bundle(own, question))))
+
+    async def aretrieve(self, retriever: BaseRetriever, query: QueryBundle) -> list[NodeWithScore]:
         nodes = await retriever.aretrieve(query)
         for postprocessor in self.node_postprocessors or ():
             nodes = await postprocessor.apostprocess_nodes(nodes, query)
-        return list(map(_passage, nodes))
+        return nodes
 
 
 def nodes_in(answer: Answer) -> list[NodeWithScore]:
@@ -108,15 +114,18 @@ def nodes_in(answer: Answer) -> list[NodeWithScore]:
 
 
 def _pinned_node(passage: Passage) -> NodeWithScore:
-    """A Document is no TextNode, and `source_nodes[0].text` would raise on one."""
+    """A Document is no TextNode, and `source_nodes[0].text` would raise on one.
+
+    With no score, SimilarityPostprocessor would drop it.
+    """
     if isinstance(own := getattr(passage, "original", None), TextNode):
-        return NodeWithScore(node=own)
+        return NodeWithScore(node=own, score=1.0)
     node = TextNode(text=passage.text, metadata=dict(passage.metadata))
     if passage.id is not None:
         node.node_id = str(passage.id)
     for hidden in ("excluded_llm_metadata_keys", "excluded_embed_metadata_keys"):
         setattr(node, hidden, getattr(own, hidden, []))
-    return NodeWithScore(node=node)
+    return NodeWithScore(node=node, score=1.0)
 
 
 def _bundle(own: QueryBundle | None, question: str) -> QueryBundle:

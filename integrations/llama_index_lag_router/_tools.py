@@ -156,5 +156,7 @@ def _nodes(response: Any) -> list[NodeWithScore]:
     if isinstance(response, StreamingResponse):
         response = response.get_response()
     text = str(response).strip()
-    said = [] if text in _NOTHING_FOUND else [NodeWithScore(node=TextNode(text=text))]
+    # With no score, SimilarityPostprocessor would drop it.
+    score = max([1.0, *(node.score or 0.0 for node in response.source_nodes)])
+    said = [] if text in _NOTHING_FOUND else [NodeWithScore(node=TextNode(text=text), score=score)]
     return [*said, *response.source_nodes]

@@ -27,8 +27,6 @@ DOES_NOT_SAY = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-NAMED_LIKE_A_SEARCH = re.compile("search|retriev|look_?up", re.IGNORECASE)  # of a tool
-
 _WORD = re.compile(r"\w+(?:[-./+#]\w+)*")
 # What a good rewrite may drop: words that point back, and those that only hold a sentence together.
 _DISPENSABLE = re.compile(

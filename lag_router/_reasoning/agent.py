@@ -1,12 +1,12 @@
 """One decision steers an agent's turn: its model, its context, its tools and its searches."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from lag_router._config import Config
-from lag_router._english.llm_replies import NAMED_LIKE_A_SEARCH
+from lag_router._english.tool_names import is_a_search
 from lag_router._errors import InputError, as_list
 from lag_router._reasoning.clarify import plain_question
 from lag_router._reasoning.context import gather_context, pinned_for
@@ -21,11 +21,15 @@ from lag_router._reasoning.services import Services, known_keys, own_key
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.hints import GivenHints, read_hints
 from lag_router._routing.router import Router, engine_of
-from lag_router._types import ROUTES, Content, Decision
+from lag_router._types import ROUTES, Content, Decision, Flag
 
 T = TypeVar("T")
 
 _GIVEN_UP = "I could not finish within the searches allowed."
+_ASK_BACK = (
+    "The user's message may be unclear. If neither the conversation nor your tools can tell you "
+    "what is meant, ask one short question."
+)
 _REFUSALS = {
     "route": "This tool is not available for this message. Reply without it.",
     "t_max": "The limit on searches is reached (t_max). Answer from what you have.",
@@ -34,30 +38,51 @@ _REFUSALS = {
 _MAX_REFUSED_WAVES = 3  # for a model that won't take no for an answer
 
 
-class AgentRules:
-    """What the application said of its agent. A tool is given as itself, or by name."""
-
-    def __init__(self, router: Router, models: Any, tools: Any, search_tools: Any) -> None:
-        self.models = _keyed("models", models, [*ROUTES, *known_keys(router.config)])
-        self.allowed = {key: _names(each) for key, each in _keyed("tools", tools, ROUTES).items()}
-        self._search_tools = None if search_tools is None else _names(search_tools)
-
-    def is_search(self, tool: str) -> bool:
-        if self._search_tools is None:
-            return bool(NAMED_LIKE_A_SEARCH.search(tool))
-        return tool in self._search_tools
-
-
-class Refusal(NamedTuple):
-    cause: str
-    text: str  # for the model
+class Tool(NamedTuple):
+    name: str
+    arguments: Collection[str] = ()  # their names
+    finds_tools: bool = False  # it searches the agent's own tools, and not for evidence
 
 
 class ToolCall(NamedTuple):
     id: str
-    tool: str
+    tool: Tool
     passages: Sequence[str] = ()  # what it found, if it has run
     refused: bool = False
+
+
+class Refusal(NamedTuple):
+    """A tool that is withheld from the model or, with a `call_id`, a call that does not run."""
+
+    tool: str
+    cause: str
+    call_id: str | None = None
+
+    @property
+    def text(self) -> str:
+        """What the model is told."""
+        return _REFUSALS[self.cause]
+
+    @property
+    def flag(self) -> Flag:
+        return "tool_withheld" if self.call_id is None else "call_refused"
+
+
+class AgentRules:
+    """What the application said of its agent. A tool is given as itself, or by name."""
+
+    def __init__(
+        self, router: Router, models: Any, tools: Any, search_tools: Any, plain_questions: bool
+    ) -> None:
+        self.models = _keyed("models", models, [*ROUTES, *known_keys(router.config)])
+        self.allowed = {key: _names(each) for key, each in _keyed("tools", tools, ROUTES).items()}
+        self.plain_questions = plain_questions
+        self._search_tools = None if search_tools is None else _names(search_tools)
+
+    def is_search(self, tool: Tool) -> bool:
+        if self._search_tools is None:
+            return not tool.finds_tools and is_a_search(tool.name, tool.arguments)
+        return tool.name in self._search_tools
 
 
 @dataclass
@@ -74,14 +99,24 @@ class AgentTurn:
     @cached_property
     def counts(self) -> dict[str, int]:
         searches = sum(self.rules.is_search(call.tool) for wave in self.waves for call in wave)
-        refused = sum(any(call.refused for call in wave) for wave in self.waves)
+        refused = sum(all(call.refused for call in wave) for wave in self.waves if wave)
         seen = {"searches": searches, "refused_waves": refused}
         return {name: self.unseen.get(name, 0) + count for name, count in seen.items()}
 
     @property
-    def last_word(self) -> str | None:
-        """What is said in the model's place, once it has been refused too often."""
-        return _GIVEN_UP if self.counts["refused_waves"] >= _MAX_REFUSED_WAVES else None
+    def has_given_up(self) -> bool:
+        """Whether the model has asked too often for nothing but what it may not have."""
+        return self.counts["refused_waves"] >= _MAX_REFUSED_WAVES
+
+    def own_reply(self, read_message: Callable[[], Content], *, has_format: bool) -> str | None:
+        """What is said in the model's place. Only the model can reply in the agent's format."""
+        if self.has_given_up:
+            return _GIVEN_UP
+        if has_format or self.waves:
+            return None
+        if self.decision.route == "clarify" and self.rules.plain_questions:
+            return str(plain_question(Conversation.read(read_message()).text))
+        return mode_reply(self.decision.mode) if "mode_set" in self.decision.flags else None
 
     def model(self, default: T) -> T:
         models = self.rules.models
@@ -95,20 +130,21 @@ class AgentTurn:
         is_excluded = any(source in names for source in excluded)
         return self.router.settings_for(self.decision).tools and not is_excluded
 
-    def refusal(self, tool: str, call_id: str | None = None) -> Refusal | None:
+    def refusal(self, tool: Tool, call_id: str | None = None) -> Refusal | None:
         """Why this call, or else the next one, may not run."""
-        route, is_search = self.decision.route, self.rules.is_search(tool)
-        if route in self.rules.allowed:
-            suits_route = tool in self.rules.allowed[route]
-        else:
-            needs_no_search = route == "direct" or (self.hints or {}).get("pinned")
-            suits_route = not (is_search and needs_no_search)
-        if not (suits_route and self.permits(tool)):
-            return Refusal("route", _REFUSALS["route"])
-        if not is_search:
-            return None
-        halt = self._next_halt if call_id is None else self._halt(call_id)
-        return Refusal(halt, _REFUSALS[halt]) if halt else None
+        cause = None
+        if not (self._suits_route(tool) and self.permits(tool.name)):
+            cause = "route"
+        elif self.rules.is_search(tool):
+            cause = self._next_halt if call_id is None else self._halt(call_id)
+        return Refusal(tool.name, cause, call_id) if cause else None
+
+    def _suits_route(self, tool: Tool) -> bool:
+        route = self.decision.route
+        if (allowed := self.rules.allowed.get(route)) is not None:
+            return tool.name in allowed or (tool.finds_tools and bool(allowed))
+        needs_no_search = route == "direct" or (self.hints or {}).get("pinned")
+        return not (needs_no_search and self.rules.is_search(tool))
 
     @property
     def _config(self) -> Config:
@@ -135,20 +171,16 @@ class AgentTurn:
         return "t_max" if before >= limits.t_max else None
 
 
-def open_turn(
-    router: Router, decision: Decision, message: Content, hints: GivenHints
-) -> tuple[str, str]:
-    """A reply that ends the turn before the model is called, or else context for the model."""
-    text = Conversation.read(message).text
-    if decision.route == "clarify":
-        return str(plain_question(text)), ""
+def context_for(router: Router, decision: Decision, message: Content, hints: GivenHints) -> str:
+    """What follows the agent's own system prompt, for the whole turn."""
     if "mode_set" in decision.flags:
-        return mode_reply(decision.mode), ""
-    return "", _context(router, decision, text, hints)
+        return ""
+    envelope = _envelope(router, decision, Conversation.read(message).text, hints)
+    return f"{envelope}\n\n{_ASK_BACK}".strip() if decision.route == "clarify" else envelope
 
 
-def _context(router: Router, decision: Decision, text: str, given: GivenHints) -> str:
-    """The envelope for an agent, which searches for itself and keeps its own history."""
+def _envelope(router: Router, decision: Decision, text: str, given: GivenHints) -> str:
+    """An agent searches for itself, and keeps its own history."""
     hints, config = read_hints(given), engine_of(router).config_for(decision.mode)
     if not (config.envelope.tokens or hints.has_context):
         return ""

@@ -12,6 +12,7 @@ from lag_router._errors import InputError
 from lag_router._reasoning.answer import HALTS, Halt, Passage, Step, best_first
 from lag_router._reasoning.run import DeadlineError, Run
 from lag_router._reasoning.services import Call, Flow, Service, Together
+from lag_router._scoring.embeddings import BATCH
 from lag_router._text import clip
 
 _MAX_PASSAGES = 200  # from one search
@@ -121,8 +122,10 @@ class Saturation:
 
     def _embed(self, embed: Service, texts: list[str]) -> Flow[None]:
         missing = [text for text in texts if text not in self._embedded]
-        rows = yield from self._run.call("embedder", embed, missing)
-        self._embedded |= dict(zip(missing, (yield Call(_unit_rows, (rows,))), strict=True))
+        for start in range(0, len(missing), BATCH):
+            batch = missing[start : start + BATCH]
+            rows = yield from self._run.call("embedder", embed, batch)
+            self._embedded |= dict(zip(batch, (yield Call(_unit_rows, (rows,))), strict=True))
 
     def _are_all_near(self, new: list[str], earlier: list[str], gamma: float) -> bool:
         import numpy as np  # it is slow to import

@@ -1,11 +1,12 @@
 """A message's one path: shortcut, analyse, policy, arbitrate, sources."""
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from lag_router._calls import deadline
 from lag_router._config import Config
@@ -15,7 +16,7 @@ from lag_router._routing.analysis import Analysis, Extent, ToAnalyse
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.conversation import Conversation, mode_of, search_in
 from lag_router._routing.history import analyse
-from lag_router._routing.policy import placed, policy, shortcut, unscored
+from lag_router._routing.policy import placed, policy, shortcut, tier_for, unscored
 from lag_router._routing.shadow import Shadow
 from lag_router._scoring.gateway import Gateway
 from lag_router._scoring.model import Model
@@ -23,6 +24,8 @@ from lag_router._scoring.scorer import Measurement, Scorer, Scores
 from lag_router._sources.choose import Chooser, Query
 from lag_router._sources.source import Key, name_of
 from lag_router._types import SEARCHING, Decision, Exchange, Route, SearchIn, amend, fall_back
+
+T = TypeVar("T")
 
 
 class Routed(NamedTuple):
@@ -51,12 +54,15 @@ class Engine:
     known: Mapping[Exchange, Measurement] = field(default_factory=dict)  # see `prescored`
     timed_out: frozenset[Hashable] = frozenset()  # in that batch
     modes: dict[str, Config] = field(default_factory=dict)  # see `config_for`
+    asked: dict[Hashable, Any] | None = None  # see `_once`
+    only_watches: bool = False  # the application does as it did before, so no source is chosen
+    chosen: Route | None = None  # by its own selector, which then stands for the old router
 
     def decide(
         self, conversations: Sequence[Conversation], force: Route | None, *, explain: bool = False
     ) -> list[Routed]:
         """With `explain`, each also says what to search for, even where the route was forced."""
-        if not (self.gateway.reports and conversations):
+        if not (self.gateway.reports and conversations) or self._has_counted(conversations):
             with self._in_time(conversations):
                 return self._decide(conversations, force, explain, self._scores())
         monitor, started = self.gateway.monitor, perf_counter()
@@ -91,7 +97,8 @@ class Engine:
             in_auto = [messages[at]._replace(config=self.config_for("auto")) for at in rising]
             for at, risen in zip(rising, self._route(in_auto, force, explain, scores), strict=True):
                 routed[at] = Routed(amend(risen.decision, "escalated"), risen.analysis)
-        return self._with_sources(routed, force) if self.chooser.sources else routed
+        self._scored.update(scores.new)
+        return self._with_sources(routed, force) if self._chooses_sources else routed
 
     def _message(self, conversation: Conversation, force: Route | None, scores: Scores) -> _Message:
         config = self.config_for(mode_of(conversation, self.config))
@@ -102,14 +109,16 @@ class Engine:
         if force or self._is_on:
             return _Message(conversation, config, where, force)
         if self.shadow is None:
-            return _Message(conversation, config, where, self.config.rollout.route)
+            return _Message(conversation, config, where, self.chosen or self.config.rollout.route)
 
         def ours() -> Decision:
             # The file holds no source, so the selector's call would be wasted.
             alone = replace(self, shadow=None, chooser=self.chooser.without_selector(), unserved={})
+            alone = replace(alone, asked=None, only_watches=False, chosen=None)
             return alone._decide([conversation], None, False, scores)[0].decision
 
-        return _Message(conversation, config, where, self.shadow.route(conversation, ours))
+        old = partial(self.shadow.route, conversation, ours, self.chosen)
+        return _Message(conversation, config, where, self._once(old, conversation.as_given))
 
     def _route(
         self, messages: Sequence[_Message], force: Route | None, explain: bool, scores: Scores
@@ -127,10 +136,12 @@ class Engine:
                 decision = policy(analysis, config)
                 if self.arbiter:
                     sources, timed_out = self.chooser.sources, scores.timed_out
-                    decision = self.arbiter.settle(
-                        decision, analysis, conversation, config, sources, timed_out
-                    )
+                    case = (decision, analysis, conversation, config, sources, timed_out)
+                    settle = partial(self.arbiter.settle, *case)
+                    decision = self._once(settle, conversation.as_given, decision)
                 decision = self._available(decision, config.routing.disabled)
+            elif force == "retrieve" and analysis.raw is not None:
+                decision = amend(decision, tier=tier_for(force, analysis, config))
             if where != "smart":
                 decision = amend(decision, search_in=where)
             routed.append(Routed(decision, analysis))
@@ -150,9 +161,10 @@ class Engine:
 
     def _extent(self, message: _Message, decided: Decision | None, explain: bool) -> Extent:
         """No model runs for a message that is already decided, unless its search needs one."""
-        if decided is None:
+        needs_a_tier = self._is_on and message.imposed == "retrieve"
+        if decided is None or needs_a_tier:
             return "signals"
-        if decided.route == "direct" or not (explain or self.chooser.sources):
+        if decided.route == "direct" or not (explain or self._chooses_sources):
             return "words"
         may_point = self._is_on and self.chooser.sources and message.conversation.has_document
         return "signals" if may_point else "query"
@@ -173,7 +185,14 @@ class Engine:
         for (mode, where), group in alike.items():
             config = self.config_for(mode)
             has_direct = not force and "direct" not in (*config.routing.disabled, *self.unserved)
-            choices = self.chooser.choose([self._query(*routed[at]) for at in group], where, config)
+            queries = [self._query(*routed[at]) for at in group]
+            among = (
+                [self.chooser.permitted(where, route) for route in SEARCHING]
+                if self.asked is not None
+                else []
+            )
+            choose = partial(self.chooser.choose, queries, where, config)
+            choices = self._once(choose, queries, mode, among)
             for at, choice in zip(group, choices, strict=True):
                 decision, analysis = routed[at]
                 routed[at] = Routed(placed(decision, choice, has_direct, config), analysis)
@@ -193,8 +212,29 @@ class Engine:
         limits = [self.config_for(mode).halting.deadline or 0 for mode in modes]
         return deadline(max(limits, default=0) if all(limits) else None, len(conversations))
 
+    def _has_counted(self, conversations: Sequence[Conversation]) -> bool:
+        mine = object()
+        return self._once(lambda: mine, "count", [c.as_given for c in conversations]) is not mine
+
     def _scores(self) -> Scores:
-        return Scores(self.scorer, self.known, self.timed_out)
+        return Scores(self.scorer, ChainMap(self._scored, self.known), self.timed_out)  # type: ignore[arg-type]
+
+    def _once(self, ask: Callable[[], T], *about: object) -> T:
+        """The parts that decide in one turn, such as an edge and a node, share what was `asked`."""
+        if self.asked is None:
+            return ask()
+        if (key := repr(about)) not in self.asked:
+            self.asked[key] = ask()
+        answer: T = self.asked[key]
+        return answer
+
+    @property
+    def _scored(self) -> dict[Exchange, Measurement]:
+        return self._once(dict, "scores")
+
+    @property
+    def _chooses_sources(self) -> bool:
+        return bool(self.chooser.sources) and not self.only_watches
 
     @property
     def _is_on(self) -> bool:

@@ -133,6 +133,12 @@ def tier_of(route: Route, load: float | None, config: Config) -> Tier:
     return tier if tiers.at_least == "trivial" else max(tier, tiers.at_least, key=TIERS.index)
 
 
+def tier_for(route: Route, analysis: Analysis, config: Config) -> Tier:
+    """A scored message's tier, on a route that the application chose."""
+    load = None if is_guess(analysis.flags) else steered(analysis, config)[1].total
+    return tier_of(route, load, config)
+
+
 def unscored(route: Route, reason: str, config: Config, *flags: Flag) -> Decision:
     tier, mode = tier_of(route, None, config), config.routing.mode
     return Decision(route=route, reason=reason, flags=flags, tier=tier, mode=mode)

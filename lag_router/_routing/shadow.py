@@ -41,9 +41,11 @@ class Shadow:
                 f"Can't write to {self._path}: {error.strerror}. Change rollout.file."
             ) from None
 
-    def route(self, conversation: Conversation, ours: Callable[[], Decision]) -> Route:
+    def route(
+        self, conversation: Conversation, ours: Callable[[], Decision], chosen: Route | None = None
+    ) -> Route:
         """The old router's choice. No fault of ours can change or lose it."""
-        chosen = awaited(self._old_router(*conversation.as_given))
+        chosen = chosen or awaited(self._old_router(*conversation.as_given))
         if not (isinstance(chosen, str) and chosen in ROUTES):
             raise InputError(
                 f"old_router should return one of {', '.join(ROUTES)}. Map its own labels to those."

@@ -179,12 +179,28 @@ class Chooser:
         rivals = [self.sources[at] for at in match.rivals(allowed, settings.margin, _MOST_OFFERED)]
         if len(rivals) > 1:
             flags = (*flags, "close_sources")
+        if self.selector and config.rollout.state != "on":  # so it chooses as it did without us
+            every = [self.sources[at] for at in sorted(allowed)]
+            return self._deferred(question, every, flags, config, timed_out)
         if route == "decompose":
             needed = match.rivals(allowed, _PARTS_MARGINS * settings.margin, _MOST_PARTS)
             return Choice(tuple(self.sources[at].name for at in needed), flags)
-        names = tuple(source.name for source in rivals[:2])
         goes_nowhere = "off_topic" in flags and settings.off_topic in ("direct", "refuse")
-        if len(rivals) == 1 or self.selector is None or goes_nowhere:
+        if goes_nowhere:
+            return Choice(tuple(source.name for source in rivals[:2]), flags)
+        return self._deferred(question, rivals, flags, config, timed_out)
+
+    def _deferred(
+        self,
+        question: str,
+        rivals: list[Source],
+        flags: tuple[Flag, ...],
+        config: Config,
+        timed_out: TimedOut,
+    ) -> Choice:
+        """The selector's choice among the rivals, or else the first two."""
+        names = tuple(source.name for source in rivals[:2])
+        if len(rivals) < 2 or self.selector is None:
             return Choice(names, flags)
         timeout = config.providers.timeout
         select = partial(self._select, self.selector, question, rivals, timeout)

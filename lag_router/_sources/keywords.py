@@ -48,7 +48,7 @@ class Keywords:
 
 def _words(text: str) -> list[str]:
     """Where spaces don't mark the words, each pair of characters stands for one."""
-    words = []
+    words: list[str] = []
     for unspaced, word in _word_pattern().findall(unicodedata.normalize("NFKC", text).casefold()):
         words += [word] if word else map("".join, pairwise(unspaced))
         words += _SHORT_WORD.findall(unspaced)

@@ -21,6 +21,7 @@ class Shortlist(Generic[T]):
 
     decision: Decision
     targets: Mapping[str, T]
+    has_parts: bool = False  # it was routed to decompose, so it may need several targets
 
     @property
     def is_open(self) -> bool:
@@ -77,10 +78,16 @@ class Targets(Generic[T]):
             for name, target in self.serving[role].items()
         }
 
+    def route_to(self, chosen: Collection[object]) -> Route:
+        """The route that these targets serve. `retrieve` comes first, since it is the default."""
+        served = {role for role, each in self.serving.items() for t in each.values() if t in chosen}
+        return next((route for route in ("retrieve", *ROUTES) if route in served), "retrieve")
+
     def shortlist(self, decision: Decision, excluded: Collection[str]) -> Shortlist[T]:
         """`excluded` names the sources that `search_in` rules out. They are never a fallback."""
         if "off_topic" in decision.flags and (targets := self._for_off_topic(excluded)):
             return Shortlist(amend(decision, sources=()), targets)
+        has_parts = decision.route == "decompose"
         if decision.route in self.unserved:
             decision = fall_back(decision, self.unserved[decision.route])
         targets = self.serving[decision.route]
@@ -91,7 +98,7 @@ class Targets(Generic[T]):
                 "search_in rules out every source for this message. Add a direct branch or tool "
                 "for it to go to, or mark a source with Source(..., external=True)."
             )
-        return Shortlist(decision, targets)
+        return Shortlist(decision, targets, has_parts)
 
     def _for_off_topic(self, excluded: Collection[str]) -> dict[str, T]:
         """One may be a source's own target too, or a node that is named after a source."""

@@ -1,10 +1,13 @@
+import asyncio
 import enum
 import json
+import threading
 from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -157,3 +160,53 @@ async def test_an_async_interrupt_joins_the_chosen_option_to_the_question():
 def test_a_retrievers_own_interrupt_is_not_swallowed():
     graph = assistant(Chat(), InMemorySaver(), store=RunnableLambda(lambda _: interrupt("May I?")))
     assert graph.invoke({"messages": DECOMPOSE}, THREAD)["__interrupt__"][0].value == "May I?"
+
+
+async def test_a_parsed_reply_is_streamed_once():
+    graph, state = assistant(Chat() | StrOutputParser()), {"messages": DECOMPOSE}
+    synced = [chunk.text for chunk, _ in graph.stream(state, stream_mode="messages")]
+    awaited = [chunk.text async for chunk, _ in graph.astream(state, stream_mode="messages")]
+    assert ("".join(synced), "".join(awaited), len(synced) >= 5) == (FINAL, FINAL, True)
+
+
+@pytest.mark.parametrize(("last", "reply"), [(2, "the boiler"), ("the valve", "the valve")])
+def test_a_number_picks_an_option_and_anything_else_is_asked_again(last, reply):
+    llm = Chat(script=Script(clarify="Which one?\n- the pump\n- the boiler"))
+    graph = assistant(llm, InMemorySaver(), pauses=True)
+    graph.invoke({"messages": CLARIFY}, THREAD)
+    for unusable in (7, True, ["the pump"]):
+        paused = graph.invoke(Command(resume=unusable), THREAD)
+        assert paused["__interrupt__"][0].value["question"] == "Which one?"
+    assert graph.invoke(Command(resume=last), THREAD)["messages"][2].text == reply
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_each_parallel_step_gets_its_own_approval(is_async):
+    def search(question):
+        if question == "Who makes the pump?" and not approved:  # the later step asks first
+            later_has_asked.wait(5)
+        if question != DECOMPOSE:
+            try:
+                approved.append((question, interrupt(question)))
+            finally:
+                later_has_asked.set()
+        return Store().invoke("Atlas-7")
+
+    def run(given):
+        return (
+            asyncio.run(graph.ainvoke(given, THREAD)) if is_async else graph.invoke(given, THREAD)
+        )
+
+    approved, later_has_asked = [], threading.Event()
+    steps = ["Who makes the pump?", "Who makes the valve?", "Who makes the tank?"]
+    node = decompose_node(
+        llm=Chat(), planner=lambda q: steps * (q == DECOMPOSE), retriever=RunnableLambda(search)
+    )
+    graph = (
+        StateGraph(MessagesState).add_node("a", node).add_edge(START, "a").compile(InMemorySaver())
+    )
+    state = run({"messages": DECOMPOSE})
+    for step in steps:
+        assert state["__interrupt__"][0].value == step
+        state = run(Command(resume=step))
+    assert (set(approved), state["messages"][-1].text) == ({(s, s) for s in steps}, FINAL)

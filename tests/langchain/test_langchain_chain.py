@@ -7,6 +7,7 @@ from functools import reduce
 import pytest
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import ConfigurableField, RunnableLambda
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
@@ -241,3 +242,24 @@ def test_langsmith_gets_the_route_the_signals_and_the_halt_only_when_tracing_is_
     assert (metadata["lag_route"], metadata["lag_halt"]) == ("decompose", "done")
     assert metadata["lag_total"] > metadata["lag_depth"] > 0
     assert [r["parent_run_id"] for r in runs.values() if r["name"] == "step"] == [root["id"]] * 2
+
+
+async def test_a_fallback_answers_a_stream_whose_llm_is_down():
+    broken = chain(llm=Chat(script=Script(answer=OSError())))
+    for first in (broken, LagRouter(retrieve=broken)):
+        mended = first.with_fallbacks([chain()])
+        for chunks in (list(mended.stream(RETRIEVE)), [c async for c in mended.astream(RETRIEVE)]):
+            assert reduce(operator.add, chunks)["answer"] == FINAL
+
+
+async def test_with_history_is_no_base_retriever_and_so_is_given_the_history():
+    """create_retrieval_chain hands a BaseRetriever only `input`, and anything else the dict."""
+    store = Store()
+    search = LagRetriever(retriever=store, llm=Chat()).with_history()
+    asked = {
+        "input": "How long is it?",
+        "chat_history": turns("What does the warranty cover?", "Boilers."),
+    }
+    assert not isinstance(search, BaseRetriever)
+    assert search.invoke(asked) == await search.ainvoke(asked) != []
+    assert "warranty" in store.search.questions[0]

@@ -5,7 +5,7 @@ from llama_index.core import Document, MockEmbedding, VectorStoreIndex
 from llama_index.core.base.base_selector import MultiSelection, SingleSelection
 from llama_index.core.callbacks import CallbackManager, CBEventType, LlamaDebugHandler
 from llama_index.core.llms import ChatMessage
-from llama_index.core.memory import Memory, StaticMemoryBlock
+from llama_index.core.memory import ChatMemoryBuffer, Memory, StaticMemoryBlock
 from llama_index.core.postprocessor import SimilarityPostprocessor
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.query_engine import RetrieverQueryEngine, RouterQueryEngine
@@ -35,6 +35,7 @@ from scripted import (
     Script,
     Search,
     always_new,
+    turns,
 )
 
 
@@ -251,3 +252,26 @@ async def test_the_chat_engine_carries_history(method):
     assert index.search.questions == [f"{CLARIFY}\nthe brew pressure", "How long is the warranty?"]
     engine.reset()
     assert engine.chat_history == []
+
+
+@pytest.mark.parametrize("kind", [ChatMemoryBuffer, Memory])
+async def test_a_system_message_outlives_the_memorys_window(kind):
+    memory, llm = kind.from_defaults(token_limit=60), Model()
+    said = [ChatMessage(**turn) for turn in turns(*["Tell me more about the boiler."] * 26)]
+    await memory.aput_messages([ChatMessage(role="system", content="Reply in Dutch."), *said])
+    engine = LagChatEngine(llm, Index(), memory=memory)
+    await engine.achat(DIRECT)
+    assert llm.script.last_prompt.count("Reply in Dutch.") == 1
+    list(engine.stream_chat(RETRIEVE).response_gen)
+    assert llm.script.last_prompt.count("Reply in Dutch.") == 1
+
+
+def test_the_steps_are_shown_to_the_llm_but_not_embedded():
+    node = LagRetriever(Index(), Model()).retrieve(DECOMPOSE)[0].node
+    assert "lag_steps" in node.get_content(MetadataMode.LLM)
+    assert node.get_content(MetadataMode.EMBED) == node.text
+
+
+def test_a_pinned_document_outlives_a_similarity_cutoff():
+    found = LagRetriever(Index(), None).retrieve(LagQuery(RETRIEVE, hints={"pinned": "Q3 rose."}))
+    assert SimilarityPostprocessor(similarity_cutoff=0.9).postprocess_nodes(found) == found != []

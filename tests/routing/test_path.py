@@ -47,7 +47,7 @@ def test_a_batch_with_histories_takes_no_more_passes_than_one_message(router, pa
     assert len(passes) == 2 * alone
 
 
-@pytest.mark.parametrize(("config", "force"), [({}, "retrieve"), ({"state": "off"}, None)])
+@pytest.mark.parametrize(("config", "force"), [({}, "decompose"), ({"state": "off"}, None)])
 def test_a_message_that_is_already_decided_runs_no_model(config, force, passes):
     Router(Config(rollout=config)).route(RETRIEVE, turns("Who makes the Atlas-7?", "Acme."), force)
     assert passes == []

@@ -154,7 +154,7 @@ def test_an_answer_that_ends_in_a_question_is_no_clarification(router):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_force_wins_and_skips_the_model(route):
+def test_force_wins_and_reports_no_load(route):
     decision = router_with(routing={"disabled": ["clarify"]}).route(RETRIEVE, force=route)
     assert (decision.route, decision.complexity.total) == (route, 0)
 

@@ -67,7 +67,7 @@ def test_the_chain_keeps_its_prompt_and_streams_a_string(version, message, calls
         ("before", CLARIFY, 2, 1),
         ("before", DIRECT, 2, 1),
         ("before", RETRIEVE, 2, 1),
-        ("after", CLARIFY, 0, 0),
+        ("after", CLARIFY, 2, 1),
         ("after", DIRECT, 1, 0),
         ("after", RETRIEVE, 2, 1),
     ],

@@ -6,10 +6,10 @@ import pytest
 
 from for_langchain import Chat, Store
 from for_sources import MANUAL, ON_BOILER, SOURCES, ChainEmbeddings, IndexEmbedding, Topics
-from lag_router import Config, EmbeddingVariance, Router, Source
+from lag_router import Config, EmbeddingVariance, Pipeline, Router, Source
 from langchain_lag_router import LagChain, LagRouter
 from llama_index_lag_router import LagSelector
-from scripted import loopback
+from scripted import CHAIN, DECOMPOSE, Script, Search, loopback
 
 
 def test_no_call_holds_more_than_32_texts():
@@ -17,6 +17,12 @@ def test_no_call_holds_more_than_32_texts():
     router = Router(sources=[*others, MANUAL], embedder=(embedder := Topics()))
     decisions = router.route_batch([f"{ON_BOILER} {n}" for n in range(40)], force="retrieve")
     assert {decision.source for decision in decisions} == {"manual"}
+    assert max(map(len, embedder.calls)) == 32
+
+
+def test_nor_does_one_that_compares_passages():
+    search, embedder = Search(lambda q: [f"{q} {n}" for n in range(40)]), Topics()
+    Pipeline(Script(plan=CHAIN), search, embedder=embedder).gather(DECOMPOSE, force="decompose")
     assert max(map(len, embedder.calls)) == 32
 
 

@@ -9,9 +9,12 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
+from llama_index.core import MockEmbedding, VectorStoreIndex
 from llama_index.core.base.base_selector import MultiSelection, SingleSelection
-from llama_index.core.query_engine import CustomQueryEngine, RetrieverQueryEngine
+from llama_index.core.postprocessor import SimilarityPostprocessor
+from llama_index.core.query_engine import CustomQueryEngine, RetrieverQueryEngine, RouterQueryEngine
 from llama_index.core.retrievers import RouterRetriever
+from llama_index.core.schema import TextNode
 from llama_index.core.tools import QueryEngineTool, RetrieverTool, ToolMetadata
 
 import langchain_lag_router as lc
@@ -186,8 +189,11 @@ def test_lag_selector_embeds_its_tools_once_and_takes_examples_from_the_router()
     assert embedder.texts.count("Any news?") == 1
 
 
-async def test_lag_selector_defers_when_close_or_selects_both():
-    assert set(li.LagSelector(embedder=Topics()).select(TOOLS, ON_BOTH).inds) == {0, 1}
+async def test_lag_selector_defers_when_close_or_selects_the_best_or_if_asked_both():
+    best = li.LagSelector(embedder=Topics(), router=scored()).select(TOOLS, ON_BOTH)
+    assert (best.ind in (0, 1), len(best.decision.sources)) == (True, 1)
+    both = li.LagSelector(embedder=Topics(), select_multi=True)
+    assert set(both.select(TOOLS, ON_BOTH).inds) == {0, 1}
     selector = li.LagSelector(embedder=Topics(), selector=Theirs())
     chosen = await selector.aselect(TOOLS, ON_BOTH)
     assert (chosen.ind, chosen.decision.flags[-1]) == (2, "deferred")
@@ -313,3 +319,30 @@ async def test_a_tool_s_async_retriever_is_awaited():
     assert [node.text for node in await li.LagRetriever([tool], None).aretrieve(ON_BOILER)] == [
         "found"
     ]
+
+
+@pytest.mark.parametrize(("depth", "selected"), [(1, 1), (4, 2)], ids=["close", "decompose"])
+async def test_tools_with_different_embedders_stream_or_are_merged(depth, selected):
+    llm, engines, retrievers = Model(), [], []
+    for width, source in enumerate((HANDBOOK, MANUAL), 2):
+        nodes = [TextNode(text=source.name)]
+        index = VectorStoreIndex(nodes, embed_model=MockEmbedding(embed_dim=width))
+        named = {"name": source.name, "description": source.description}
+        engines.append(
+            QueryEngineTool.from_defaults(index.as_query_engine(llm, streaming=True), **named)
+        )
+        retrievers.append(RetrieverTool.from_defaults(index.as_retriever(), **named))
+    selector = li.LagSelector(embedder=Topics(), router=scored(depth=depth))
+    engine = RouterQueryEngine(selector, engines, llm)
+    for response in (engine.query(ON_BOTH), await engine.aquery(ON_BOTH)):
+        assert len(response.source_nodes) == selected
+        assert hasattr(response, "response_gen") == (selected == 1)
+    assert len(RouterRetriever(selector, retrievers, llm=llm).retrieve(ON_BOTH)) == selected
+
+
+async def test_an_engines_answer_outlives_a_similarity_cutoff():
+    strict = [SimilarityPostprocessor(similarity_cutoff=0.9)]
+    tools = [QueryEngineTool.from_defaults(Sql(), "sql", "Cities")]
+    engine = li.LagQueryEngine(Model(), tools=tools, node_postprocessors=strict)
+    for response in (engine.query(ON_BOILER), await engine.aquery(ON_BOILER)):
+        assert [node.text for node in response.source_nodes] == ["Tokyo"]
