@@ -29,7 +29,7 @@ def main() -> None:
     }.items():
         pair = [raw.depth for raw in signals(counted)], [row["hops"] for row in counted]
         tau, rho = stats.kendalltau(*pair).statistic, stats.spearmanr(*pair).statistic
-        print(f"{name}, depth against hops: τ {tau:.2f}, ρ {rho:.2f}, n = {len(counted)}")  # noqa: RUF001
+        print(f"{name}, depth against hops: τ {tau:.2f}, ρ {rho:.2f}, n = {len(counted)}")
 
     singles = [row for row in rows if row["route"] == "retrieve"]
     several = joined([row for row in singles if len(row["text"]) < 80], same_domain=False)

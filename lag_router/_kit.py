@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from lag_router._calls import awaited, off_loop
-from lag_router._english.assistant_turn import picked_option
 from lag_router._errors import (
     InputError,
     MissingExtraError,
@@ -14,6 +13,7 @@ from lag_router._errors import (
     raise_if_control_flow,
 )
 from lag_router._llm import Piece, as_piece, llama_index_piece
+from lag_router._options import picked_option
 from lag_router._reasoning.agent import AgentRules, AgentTurn, Refusal, Tool, ToolCall, context_for
 from lag_router._reasoning.answer import (
     Event,

@@ -18,7 +18,8 @@ _REFIT = "Restore the folder, or run `lag-router fit` again with a new one."
 
 
 class Manifest(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1  # a model of version 2 reads the history
+    languages: tuple[str, ...] = ("en",)
     sha256: dict[str, str]
     settings: dict[str, dict[str, Any]]
     one_look_up: Signals  # the median raw signals of a plain look-up

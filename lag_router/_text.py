@@ -4,12 +4,13 @@ import re
 
 GAP = "\n…\n"
 MAX_CHARACTERS = 8000  # of a message, as a router and its providers read it
-SCORED_CHARACTERS = 1200  # enough to fill the model's window
+SCORED_CHARACTERS = 1200  # of a message, where its wording or script is judged
 _VISIBLE = re.compile(r"\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_PUNCTUATION = ".,;:!?'\"()[]{}*_`…“”‘’«»¿¡。、，：；！？「」（）،؟।"
 _STRIDE = 4096
 _LETTER = re.compile(r"[^\W\d_]")
-_LATIN = re.compile("[A-Za-zÀ-ÖØ-öø-\u024f\u1e00-\u1eff]")
+LATIN = re.compile("[A-Za-zÀ-ÖØ-öø-\u024f\u1e00-\u1eff]")
 # Well under half, because one CJK character says as much as several Latin letters.
 _OTHER_SCRIPT_SHARE = 0.3
 
@@ -37,10 +38,15 @@ def clip(text: str, limit: int) -> str:
     return _SURROGATE.sub("\ufffd", kept)
 
 
-def in_another_script(message: str) -> bool:
-    """The model's own head spots only the other languages that use the Latin script."""
+def trimmed(word: str) -> str:
+    """Without the punctuation and Markdown round it. "C++", "C#" and "40%" stay whole."""
+    return word.strip(_PUNCTUATION)
+
+
+def in_another_script(message: str, known: re.Pattern[str]) -> bool:
+    """Whether many of its letters are not `known`. A model tells languages apart only in those."""
     text = clip(message, SCORED_CHARACTERS)
     if text.isascii():
         return False
     letters = len(_LETTER.findall(text))
-    return letters - len(_LATIN.findall(text)) > _OTHER_SCRIPT_SHARE * letters
+    return letters - len(known.findall(text)) > _OTHER_SCRIPT_SHARE * letters

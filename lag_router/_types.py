@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-from pydantic import BaseModel, ConfigDict, computed_field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from lag_router import _html
 
@@ -47,6 +47,23 @@ class Signals(NamedTuple):
     ambiguity: float
 
 
+class Odds(NamedTuple):
+    """A model's calibrated probabilities."""
+
+    unclear: float
+    searches: float  # if it is clear
+    searches_again: float  # if it searches
+
+    def of_routes(self) -> dict[Route, float]:
+        clear = 1 - self.unclear
+        return {
+            "direct": clear * (1 - self.searches),
+            "retrieve": clear * self.searches * (1 - self.searches_again),
+            "decompose": clear * self.searches * self.searches_again,
+            "clarify": self.unclear,
+        }
+
+
 class Complexity(BaseModel):
     """A message's cognitive load: each signal after σ and its weight, and their sum."""
 
@@ -77,6 +94,12 @@ class Decision(BaseModel):
     search_in: SearchIn = "smart"
     sources: tuple[str, ...] = ()
     """The names of the sources to search, best first: one, unless others came close."""
+    query: str = Field(default="", repr=False)  # a logged decision must not show a user's text
+    """What to search for: the person's own words, and those of the history that they lean on."""
+    confidence: float | None = None
+    """The calibrated probability that the route is right. It is None where no model decided."""
+    difficulty: float | None = None
+    """From 0 to 1, how likely a small LLM is to fail at it. It sets the tier, not the route."""
 
     @property
     def source(self) -> str | None:
@@ -88,6 +111,10 @@ class Decision(BaseModel):
         named = {"source": self.source, "sources": list(self.sources)} if self.sources else {}
         named |= {} if self.search_in == "smart" else {"search_in": self.search_in}
         return self.model_dump(mode="json", exclude={"sources", "search_in"}) | named
+
+    def _without_text(self) -> dict[str, Any]:
+        """For a trace or a report, where a user's words don't belong."""
+        return {name: value for name, value in self.to_dict().items() if name != "query"}
 
     def _repr_html_(self) -> str:
         return _html.decision(self.to_dict())
@@ -102,6 +129,8 @@ def amend(decision: Decision, *flags: Flag, remark: str = "", **changes: Any) ->
     """The one way in which a finished decision changes. `remark` carries its reason on."""
     if remark:
         changes["reason"] = f"{decision.reason.removesuffix('.')}{remark}."
+    if changes.get("route", decision.route) != decision.route:
+        changes["confidence"] = None
     changes["flags"] = tuple(dict.fromkeys((*decision.flags, *flags)))
     return decision.model_copy(update=changes)
 

@@ -129,7 +129,7 @@ class LagRouter(RoutedRunnable[Any]):
         if len(branches) > 1 and not (self.combine or all(map(_is_retriever, branches))):
             decision, branches = narrowed(decision, decision.sources[:1]), branches[:1]
         annotate(decision)
-        metadata = {**config.get("metadata", {}), "lag_decision": decision.to_dict()}
+        metadata = {**config.get("metadata", {}), "lag_decision": decision._without_text()}
         return self._joined(decision, branches), {**config, "metadata": metadata}
 
     def _joined(self, decision: Decision, branches: list[Runnable[Any, Any]]) -> Runnable[Any, Any]:

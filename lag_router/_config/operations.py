@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from lag_router._config.sections import Count, NonNegative, Positive, Section, split_list
+from lag_router._config.sections import Count, NonNegative, Positive, Section, Share, split_list
 from lag_router._types import Route
 
 _Wording = Annotated[
@@ -38,11 +38,16 @@ class Providers(Section):
 
 
 class Grey(Section):
-    """How near to each of the policy's three thresholds a message is in doubt."""
+    """When a message is in doubt: by its confidence, or else by its nearness to a threshold."""
 
+    confidence: Share = 0.7
     clarify: NonNegative = 0.1
     direct: NonNegative = 0.1
     decompose: NonNegative = 0.05
+
+    @property
+    def has_own_margins(self) -> bool:
+        return self != Grey(confidence=self.confidence)
 
 
 class Cache(Section):

@@ -135,6 +135,7 @@ class Halting(Section):
 
 class Reasoning(Section):
     second_look: bool = False
+    rewrite: bool | None = None  # None: only where no model picked the words of the history
 
 
 Characters = Annotated[Count, Field(ge=100)]

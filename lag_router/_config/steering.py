@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lag_router._config.sections import Count, NonNegative, Number, Section
+from lag_router._config.sections import Count, NonNegative, Number, Section, Share
 from lag_router._types import Route, Tier
 
 
@@ -95,12 +95,16 @@ class _Demanding(TierSettings):
     model: Words = "capable"
 
 
+STANDARD_FROM = 0.85  # as a share of τ
+
+
 class Tiers(Section):
     trivial: _Trivial = _Trivial()
     simple: _Simple = _Simple()
     standard: _Demanding = _Demanding()
     complex: _Demanding = _Demanding()
-    standard_from: NonNegative = 0.85  # as a share of τ
+    standard_from: NonNegative = STANDARD_FROM
+    difficult_from: Share = 0.5
     at_least: Tier = "trivial"
 
 

@@ -3,23 +3,27 @@
 import re
 from typing import Literal
 
-from lag_router._english.assistant_turn import options_in
 from lag_router._english.cues import find_cues, has_loose_pronoun
 from lag_router._english.name_clashes import claimed_rivals, evident_rivals, words_in
+from lag_router._options import options_in
 from lag_router._reasoning.answer import Clarification
 from lag_router._reasoning.evidence import Search, search_for
 from lag_router._reasoning.replies import step_answer
 from lag_router._reasoning.run import Run
+from lag_router._reasoning.sayings import ENGLISH, Sayings
 from lag_router._reasoning.services import Flow
 
-_WHICH = "Which one do you mean?"
 _MAX_OPTIONS = 5
 _MAX_CHARACTERS = 200
-_QUESTION = re.compile(r"(?:^|(?<=[.!:]) )([^.!?:\n]+(?:\.\S[^.!?:\n]*)*\?)", re.MULTILINE)
+_QUESTION = re.compile(
+    r"(?:^|(?<=[.!:।]) |(?<=[。！]))([^.!?:。！？؟।\n]+(?:\.\S[^.!?:\n]*)*[?？؟])", re.MULTILINE
+)
 
 
-def plain_question(message: str) -> Clarification:
+def plain_question(message: str, sayings: Sayings) -> Clarification:
     """What can be asked from the wording alone."""
+    if sayings is not ENGLISH:
+        return Clarification(sayings.say_more)
     cues = {cue.kind: cue.text for cue in reversed(find_cues(message))}
     if not message:
         return Clarification("What would you like to know?")
@@ -27,20 +31,24 @@ def plain_question(message: str) -> Clarification:
         return Clarification(f'What do you mean by "{cues["loose_pronoun"]}"?')
     if "ambiguous_name" in cues:
         return Clarification(f"Which {cues['ambiguous_name'].title()} do you mean?")
-    return Clarification("Could you say a little more about what you need?")
+    return Clarification(sayings.say_more)
 
 
 def ask_back(run: Run, question: str) -> Flow[Clarification]:
-    plain = plain_question(question)
+    plain = plain_question(question, run.sayings)
     if not question:
         return plain
 
     # No search can tell what "it" was, and its results would only mislead.
-    search = Search() if has_loose_pronoun(question) else (yield from search_for(run, question))
+    is_english = run.sayings is ENGLISH
+    is_loose = is_english and has_loose_pronoun(question)
+    search = Search() if is_loose else (yield from search_for(run, question))
     reply = ""
     try:
         if run.services.clarify is not None:
-            prompt = run.prompts.about("clarify", question, search.passages)
+            asked = run.prompts.question(question, search.passages)
+            language = "" if is_english else f"Reply in {run.sayings.language}."
+            prompt = run.prompts.build("clarify", asked, (), language)
             reply = yield from run.chat(run.services.clarify, prompt)
     except Exception as error:
         run.note("clarification", error, "a plain question is asked")
@@ -51,7 +59,7 @@ def ask_back(run: Run, question: str) -> Flow[Clarification]:
     if len(options := _options(reply)) > 1:
         return Clarification(asked, options)
     if rivals := evident_rivals(question, search.texts, answer=None):
-        return Clarification(_WHICH, rivals[:_MAX_OPTIONS])
+        return Clarification(run.sayings.which, rivals[:_MAX_OPTIONS])
     return Clarification(asked)
 
 
@@ -72,7 +80,7 @@ def second_look(
     answer = step_answer(reply)
     rivals = claimed_rivals(_options(reply), question, search.texts)
     if rivals := rivals or evident_rivals(question, search.texts, answer):
-        return Clarification(_WHICH, rivals[:_MAX_OPTIONS])
+        return Clarification(run.sayings.which, rivals[:_MAX_OPTIONS])
     return "answered" if answer else "unanswered"
 
 

@@ -11,6 +11,7 @@ from lag_router._reasoning.prompts import Messages
 from lag_router._reasoning.run import Run
 from lag_router._reasoning.services import Flow
 from lag_router._routing.conversation import Conversation, Turn
+from lag_router._routing.query import shortened
 from lag_router._text import clip
 
 _RECENT_TURNS = 4  # all that a tier with minimal context sees
@@ -35,9 +36,10 @@ def reply_or_prompt(
 
     has_evidence = found.sources or (context and context.has_notes)
     if found.halt == "no_evidence" and not has_evidence:
-        return run.prompts.instruction("no_evidence")
+        is_theirs = run.prompts.is_overridden("no_evidence")
+        return run.prompts.instruction("no_evidence") if is_theirs else run.sayings.nothing_found
     name = "direct" if decision.route == "direct" else "answer" if has_evidence else "search_failed"
-    progress = _progress(run, conversation.text, query, found)
+    progress = _progress(run, conversation.words, query, found)
     if context is None:
         return _plain(run, name, conversation, found.sources, progress)
     return _enveloped(run, name, conversation, found.sources, progress, context)
@@ -98,7 +100,7 @@ def _progress(run: Run, text: str, query: str, found: Answer) -> list[str]:
     progress = ["Found so far:\n" + "\n".join(notes)] if notes else []
     if found.partial:
         progress.append("The search stopped early. Say what is still missing.")
-    if query != text:
+    if query != shortened(text, run.config.budget.query):
         progress.append(f"In context, the question means: {query}")
     return [clip(each, 2 * run.config.budget.query) for each in progress]
 

@@ -23,7 +23,7 @@ from lag_router._types import Route, amend
 def respond(
     run: Run, conversation: Conversation, force: Route | None, *, write: bool
 ) -> Flow[None]:
-    started = time_ns()
+    started, run.conversation = time_ns(), conversation
     decision, analysis = yield from run.route(conversation, force)
     run.adopt(decision)
     yield Event("decision", decision)
@@ -60,21 +60,27 @@ def respond(
 
 
 def _query_for(run: Run, conversation: Conversation, analysis: Analysis) -> Flow[str]:
-    """Rewrite a follow-up so that it can be searched. Other messages cost no call."""
-    if not analysis.leans_on_history:
+    """The router's own query costs no call. An LLM rewrites a follow-up only where it must."""
+    if run.services.rewrite is None or not _wants_a_rewrite(run, analysis):
         return analysis.query
-    if run.services.rewrite is not None:
-        said = analysis.query if analysis.relation == "clarified" else conversation.text
-        try:
-            prompt = run.prompts.rewrite(conversation.history, said)
-            reply = yield from run.chat(run.services.rewrite, prompt)
-            own = analysis.query if analysis.relation == "accepted_offer" else said
-            if rewritten := query_from(reply, own, conversation.history):
-                return clip(rewritten, run.config.budget.query)
-        except Exception as error:
-            run.note("rewrite", error, "it is searched beside the message before it")
-    before = conversation.previous or conversation
-    return f"{before.text}\n{analysis.query}".removeprefix(f"{analysis.query}\n")
+    said = analysis.subject if analysis.relation == "clarified" else analysis.words
+    try:
+        prompt = run.prompts.rewrite(conversation.history, said)
+        reply = yield from run.chat(run.services.rewrite, prompt)
+        own = analysis.subject if analysis.relation == "accepted_offer" else said
+        if rewritten := query_from(reply, own, conversation.history):
+            return clip(rewritten, run.config.budget.query)
+    except Exception as error:
+        run.note("rewrite", error, "the router's own query is searched")
+    return analysis.query
+
+
+def _wants_a_rewrite(run: Run, analysis: Analysis) -> bool:
+    """Unless the config says: where no model picked from the history, or the prompt is theirs."""
+    wanted = run.config.reasoning.rewrite
+    if wanted is None:
+        wanted = bool(analysis.earlier) or run.prompts.is_overridden("rewrite")
+    return wanted and analysis.relation is not None
 
 
 def _look_up(run: Run, query: str, may_ask: bool) -> Flow[Evidence | Clarification]:

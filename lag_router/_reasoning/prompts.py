@@ -46,6 +46,9 @@ class Prompts:
         blocks = [listing("Passages", texts, "[{}]", self.budget.passages)] if texts else []
         return "\n\n".join([*blocks, *notes, f"Question: {clip(question, self.budget.message)}"])
 
+    def is_overridden(self, name: str) -> bool:
+        return self.openings[name] != DEFAULT_PROMPTS[name]
+
     def instruction(self, name: str) -> str:
         return str(self.openings[name][0]["content"])
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
 from typing import Any
 
@@ -11,6 +12,7 @@ from lag_router._errors import InputError
 from lag_router._llm import LLMCall, tallied
 from lag_router._reasoning.answer import Answer, Event, Usage
 from lag_router._reasoning.prompts import Messages, Prompts
+from lag_router._reasoning.sayings import Sayings, sayings_in
 from lag_router._reasoning.services import (
     Call,
     CallTimeoutError,
@@ -36,6 +38,8 @@ class DeadlineError(TimeoutError):
 
 
 class Run:
+    conversation: Conversation
+
     def __init__(self, router: Router, services: Services, prompts: Prompts, hints: Hints) -> None:
         self.services = services
         self.prompts = prompts
@@ -61,6 +65,10 @@ class Run:
         self.prompts = replace(self.prompts, budget=self.config.budget)
         is_shut_out = self.engine.chooser.leaves_nothing(decision.search_in)
         self.may_search = self.hints.sources != 0 and not is_shut_out
+
+    @cached_property
+    def sayings(self) -> Sayings:
+        return sayings_in(self.engine.language_of(self.conversation))
 
     def choose_sources(self, query: str) -> Choice:
         return self.engine.chooser.for_step(query, self.decision.search_in, self.config)

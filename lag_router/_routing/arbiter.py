@@ -7,7 +7,7 @@ from typing import Any, cast
 from lag_router._config import Config
 from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.policy import ruled_out, steered, tier_of
+from lag_router._routing.policy import chances, ruled_out, steered, tier_for, tier_of
 from lag_router._scoring.gateway import Gateway, TimedOut
 from lag_router._scoring.llm import UnreadableReplyError, check_llm, reply_to
 from lag_router._sources.source import Source
@@ -54,14 +54,15 @@ class Arbiter:
         """The policy's decision stands, unless it was a close call."""
         if not _is_close_call(decision, analysis, config):
             return decision
-        route = self._opinion(conversation, sources, timed_out, analysis.query)
+        decision = amend(decision, confidence=None)
+        route = self._opinion(conversation, sources, timed_out, analysis.subject)
         if route is None:
             reason = "It is a close call, and the arbiter failed."
             tier = tier_of("retrieve", None, config)
             return amend(decision, "arbiter_failed", route="retrieve", reason=reason, tier=tier)
         route = "retrieve" if route in ruled_out(analysis) else route
         reason = "It is a close call, which the arbiter settled."
-        tier = tier_of(route, decision.complexity.total, config)
+        tier = tier_for(route, analysis, decision.complexity.total, config)
         return amend(decision, "arbitrated", route=route, reason=reason, tier=tier)
 
     def _opinion(
@@ -97,7 +98,11 @@ class Arbiter:
 
 
 def _is_close_call(decision: Decision, analysis: Analysis, config: Config) -> bool:
-    """For a message that is plainly unclear, the later thresholds don't matter."""
+    if (likely := chances(analysis)) and not config.grey.has_own_margins:
+        closed = (*config.routing.disabled, *(() if config.routing.direct_below else ("direct",)))
+        likely["retrieve"] += sum(likely.pop(route, 0.0) for route in closed)
+        return max(likely.values()) < config.grey.confidence
+    # For a message that is plainly unclear, the later thresholds don't matter.
     raw, complexity = steered(analysis, config)
     close = config._close_calls(raw, complexity.total) - ruled_out(analysis)
     matters = "clarify" in close if decision.route == "clarify" else bool(close)

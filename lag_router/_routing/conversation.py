@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from lag_router._config import Config
 from lag_router._errors import InputError, as_list
 from lag_router._routing.hints import NO_HINTS, GivenHints, Hints, read_hints
+from lag_router._scoring.wrappers import own_words
 from lag_router._text import MAX_CHARACTERS, clip
 from lag_router._thinking import without_thinking
 from lag_router._types import Content, History, SearchIn
 
 MAX_TURNS = 40
+_MAX_WRAPPED = 100_000  # characters, since a context block can be far longer than a message
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -68,6 +70,14 @@ class Conversation:
     @property
     def text(self) -> str:
         return self.message.text
+
+    @cached_property
+    def words(self) -> str:
+        """The message without what the application wrapped round it."""
+        given = self.as_given[0]
+        if self.message.clipped and given and isinstance(given, str) and not self.message.command:
+            return clip(own_words(clip(given, _MAX_WRAPPED)), MAX_CHARACTERS)
+        return own_words(self.text)
 
     @property
     def has_document(self) -> bool:

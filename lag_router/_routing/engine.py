@@ -12,15 +12,16 @@ from lag_router._calls import deadline
 from lag_router._config import Config
 from lag_router._config.layers import merge
 from lag_router._english.small_talk import asks_for_a_tool
-from lag_router._routing.analysis import Analysis, Extent, ToAnalyse
+from lag_router._routing.analysis import Analysis, Extent, ToAnalyse, analyse, as_it_stands
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.conversation import Conversation, mode_of, search_in
-from lag_router._routing.history import analyse
-from lag_router._routing.policy import placed, policy, shortcut, tier_for, unscored
+from lag_router._routing.history import analyse_by_rules
+from lag_router._routing.policy import completed, placed, policy, shortcut, unscored
 from lag_router._routing.shadow import Shadow
 from lag_router._scoring.gateway import Gateway
 from lag_router._scoring.model import Model
 from lag_router._scoring.scorer import Measurement, Scorer, Scores
+from lag_router._scoring.wrappers import exchange_of, own_words
 from lag_router._sources.choose import Chooser, Query
 from lag_router._sources.source import Key, name_of
 from lag_router._types import SEARCHING, Decision, Exchange, Route, SearchIn, amend, fall_back
@@ -81,8 +82,19 @@ class Engine:
         """The decision, and what to search for. A plain `direct` takes the words as they stand."""
         ((decision, analysis),) = self.decide([conversation], force, explain=True)
         if decision.route == "direct" and "off_topic" not in decision.flags:
-            analysis = Analysis(analysis.words, analysis.words, analysis.hints)
+            analysis = as_it_stands(ToAnalyse(conversation, self.config))
         return Routed(decision, analysis)
+
+    def language_of(self, conversation: Conversation) -> str | None:
+        """The person's language, which we need only when we have something to say ourselves."""
+        said = [
+            turn.text
+            for turn in (*conversation.history, conversation.message)
+            if turn.role == "user"
+        ]
+        *before, last = [text for text in said if text] or [""]
+        exchange = exchange_of(own_words(last), [("user", text) for text in before[-1:]])
+        return self.scorer._language(exchange) if last else None
 
     def _decide(
         self,
@@ -128,7 +140,7 @@ class Engine:
             ToAnalyse(each.conversation, each.config, self._extent(each, decision, explain))
             for each, decision in zip(messages, shortcuts, strict=True)
         ]
-        analyses = analyse(wanted, scores)
+        analyses = self._analyse(wanted, scores)
         routed = []
         for message, decision, analysis in zip(messages, shortcuts, analyses, strict=True):
             conversation, config, where, _ = message
@@ -140,12 +152,17 @@ class Engine:
                     settle = partial(self.arbiter.settle, *case)
                     decision = self._once(settle, conversation.as_given, decision)
                 decision = self._available(decision, config.routing.disabled)
-            elif force == "retrieve" and analysis.raw is not None:
-                decision = amend(decision, tier=tier_for(force, analysis, config))
+            else:
+                decision = completed(decision, analysis, config)
             if where != "smart":
                 decision = amend(decision, search_in=where)
             routed.append(Routed(decision, analysis))
         return routed
+
+    def _analyse(self, messages: Sequence[ToAnalyse], scores: Scores) -> list[Analysis]:
+        if all(message.extent == "words" for message in messages):
+            return list(map(as_it_stands, messages))
+        return (analyse if self.scorer._reads_history else analyse_by_rules)(messages, scores)
 
     def _shortcut(self, message: _Message, force: Route | None) -> Decision | None:
         conversation, config, _, imposed = message
@@ -164,7 +181,8 @@ class Engine:
         needs_a_tier = self._is_on and message.imposed == "retrieve"
         if decided is None or needs_a_tier:
             return "signals"
-        if decided.route == "direct" or not (explain or self._chooses_sources):
+        is_free = self._is_on and not self.replaced_signals  # no provider is called for a query
+        if decided.route == "direct" or not (explain or is_free or self._chooses_sources):
             return "words"
         may_point = self._is_on and self.chooser.sources and message.conversation.has_document
         return "signals" if may_point else "query"
@@ -199,7 +217,7 @@ class Engine:
         return routed
 
     def _query(self, decision: Decision, analysis: Analysis) -> Query:
-        text = None if "redaction_failed" in decision.flags else analysis.query
+        text = None if "redaction_failed" in decision.flags else analysis.subject
         # "Summarise this" is near no source. Nor is anything turned away until we are on.
         has_subject = bool(analysis.words) and not analysis.points_at_a_document
         return Query(text, decision.route, analysis.earlier, has_subject and self._is_on)
@@ -263,9 +281,9 @@ class Engine:
         if not self._is_on:
             return self
         config, scores = self.config, self._scores()
-        wanted = [ToAnalyse(c, config) for c in conversations if not shortcut(c, config)]
+        wanted = [ToAnalyse(each, config) for each in conversations if not shortcut(each, config)]
         with self._in_time(conversations):
-            analyse(wanted, scores)
+            self._analyse(wanted, scores)
         known = {**self.known, **scores.new}
         return replace(self, known=known, timed_out=frozenset(scores.timed_out))
 

@@ -6,6 +6,7 @@ person, while a wrong `retrieve` or `decompose` costs a little time. So in doubt
 
 from lag_router._config import Config
 from lag_router._config.ladder import LADDER, OTHERWISE
+from lag_router._config.steering import STANDARD_FROM
 from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation, search_in
 from lag_router._routing.history import is_chat
@@ -73,9 +74,20 @@ def policy(analysis: Analysis, config: Config) -> Decision:
         reason=reason,
         complexity=complexity,
         flags=(*flags, analysis.relation) if analysis.relation else flags,
-        tier=tier_of(route, None if is_guess(flags) else load, config),
+        tier=tier_for(route, analysis, load, config),
         mode=config.routing.mode,
+        query=analysis.query,
+        confidence=chances(analysis).get(route),
+        difficulty=analysis.difficulty,
     )
+
+
+def completed(decision: Decision, analysis: Analysis, config: Config) -> Decision:
+    """A decision that needed no model, with its query, and its tier if it was scored after all."""
+    if analysis.raw is None or decision.route != "retrieve":
+        return amend(decision, query=analysis.query)
+    tier = tier_for("retrieve", analysis, steered(analysis, config)[1].total, config)
+    return amend(decision, query=analysis.query, tier=tier, difficulty=analysis.difficulty)
 
 
 def placed(decision: Decision, choice: Choice, has_direct: bool, config: Config) -> Decision:
@@ -102,6 +114,17 @@ def ruled_out(analysis: Analysis) -> set[Route]:
     return {route for route, is_out in applies.items() if is_out or guessed}
 
 
+def chances(analysis: Analysis) -> dict[Route, float]:
+    """The probability that each route is the right one, given what is ruled out."""
+    if (odds := analysis.odds) is None:
+        return {}
+    if analysis.is_settled:
+        odds = odds._replace(unclear=0.0)
+    if analysis.must_search:
+        odds = odds._replace(searches=1.0)
+    return odds.of_routes()
+
+
 def steered(analysis: Analysis, config: Config) -> tuple[Signals, Complexity]:
     """The signals after what rules and hints add, and their load."""
     raw, added = analysis.raw, additions(analysis, config)
@@ -117,7 +140,9 @@ def steered(analysis: Analysis, config: Config) -> tuple[Signals, Complexity]:
 def additions(analysis: Analysis, config: Config) -> Signals:
     """What the rules and hints add to each signal. Scope has no unit, so its share is in load."""
     hints, effects = analysis.hints, config.hints
-    added = [rule.add for rule in config.rules.values() if rule.add and rule.is_in(analysis.query)]
+    added = [
+        rule.add for rule in config.rules.values() if rule.add and rule.is_in(analysis.subject)
+    ]
     if (hints.sources or 0) >= effects.many_sources and not hints.filtered:
         added.append(effects.wide)
     if hints.trace:
@@ -127,16 +152,22 @@ def additions(analysis: Analysis, config: Config) -> Signals:
     return Signals(*(sum(getattr(each, signal) for each in added) for signal in Signals._fields))
 
 
+def tier_for(route: Route, analysis: Analysis, load: float, config: Config) -> Tier:
+    """Difficulty raises or lowers a tier, but never what a rule, a hint or a setting raised."""
+    tiers, difficulty = config.tiers, analysis.difficulty
+    by_load = tier_of(route, None if is_guess(analysis.flags) else load, config)
+    if difficulty is None or route not in ("direct", "retrieve"):
+        return by_load
+    if difficulty >= tiers.difficult_from:
+        return max(by_load, "standard", key=TIERS.index)
+    is_steered = tiers.standard_from != STANDARD_FROM or additions(analysis, config) != _NOTHING
+    return by_load if is_steered else tier_of(route, 0.0, config)
+
+
 def tier_of(route: Route, load: float | None, config: Config) -> Tier:
     tiers = config.tiers
     tier = _TIERS[route][load is None or load / config.schedule(0) >= tiers.standard_from]
     return tier if tiers.at_least == "trivial" else max(tier, tiers.at_least, key=TIERS.index)
-
-
-def tier_for(route: Route, analysis: Analysis, config: Config) -> Tier:
-    """A scored message's tier, on a route that the application chose."""
-    load = None if is_guess(analysis.flags) else steered(analysis, config)[1].total
-    return tier_of(route, load, config)
 
 
 def unscored(route: Route, reason: str, config: Config, *flags: Flag) -> Decision:

@@ -39,8 +39,8 @@ class Draft:
 
     text: str
     from_model: Mapping[str, float]
-    model_flags: tuple[Flag, ...] = ()
-    is_foreign: bool = False
+    is_english: bool = True  # as far as is known
+    is_foreign: bool = False  # to the model
     model_failed: bool = False
     values: dict[str, float] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
@@ -49,8 +49,9 @@ class Draft:
 
     @property
     def raw(self) -> Signals:
-        """Heuristics fill any gap."""
-        gaps = {name: f(self.text) for name, f in _HEURISTICS.items() if name not in self.values}
+        """Heuristics fill any gap. Their word lists judge English only."""
+        text = self.text if self.is_english else ""
+        gaps = {name: f(text) for name, f in _HEURISTICS.items() if name not in self.values}
         return Signals(**{"scope": 0.0, **gaps, **self.values})
 
     @property
@@ -62,7 +63,7 @@ class Draft:
             "scorer_failed": gaps & failed,
             "provider_failed": failed and not gaps & failed,
         }
-        return (*self.model_flags, *(flag for flag, applies in raised.items() if applies))
+        return tuple(flag for flag, applies in raised.items() if applies)
 
 
 class Chains:
@@ -76,6 +77,7 @@ class Chains:
         ]
         self.needs_model = any(link.provider is None for link in links)
         self.replaced = frozenset(link.signal for link in links if link.provider is not None)
+        self.led_by_the_model = {link.signal for link in links if link[1:] == (0, None)}
         self.only_model = not self.replaced
         self._rounds = [
             [link for link in links if link.position == position]

@@ -15,12 +15,13 @@ from pydantic import BaseModel
 
 from lag_router._manifest import FittedManifest, model_digest
 from lag_router._scoring.model import Model, Reading
+from lag_router._scoring.wrappers import exchange_of, own_words
 from lag_router._telemetry import logger
-from lag_router._types import Route
+from lag_router._types import Exchange, Route
 
 Array = NDArray[Any]
 
-_DEPTH_STEPS, _OUTPUTS = 4, 5  # the steps, then ambiguity; the language output is left alone
+_DEPTH_STEPS, _OUTPUTS = 4, 5  # the steps, then ambiguity
 # The prior's variances, chosen on validation data. All three centre on no correction.
 _BIAS_VARIANCE, _SLOPE_VARIANCE, _FEATURE_VARIANCE = 1.0, 0.05, 30.0
 _WHITENING_FLOOR = 0.5
@@ -35,6 +36,10 @@ class Lesson(BaseModel):
     hops: int | None = None
     history: list[Any] = []
     teaches: list[Literal["depth", "ambiguity"]] = []  # the signals that decided its route
+
+    def exchange(self) -> Exchange:
+        turns = ((turn["role"], turn["content"]) for turn in self.history)
+        return exchange_of(own_words(self.text), turns)
 
     def targets(self) -> list[float]:
         """What each output should be, or NaN where the label doesn't say."""
@@ -59,7 +64,7 @@ class Head(NamedTuple):
     @classmethod
     def learn(cls, readings: Sequence[Reading], lessons: Sequence[Lesson]) -> "Head":
         features = np.array([reading.features for reading in readings], dtype=float)
-        logits = np.array([reading.logits[:_OUTPUTS] for reading in readings])
+        logits = np.array([reading.logits for reading in readings])
         targets = np.array([lesson.targets() for lesson in lessons])
         centre = features.mean(axis=0)
         basis = _basis(features - centre)
@@ -76,16 +81,9 @@ class Head(NamedTuple):
         return cls(found[:, 0] - weights @ centre, found[:, 1], weights)
 
     def correct(self, reading: Reading) -> Reading:
-        shipped = np.array(reading.logits[:_OUTPUTS])
+        shipped = np.array(reading.logits)
         logits = shipped + self.biases + self.slopes * shipped + self.weights @ reading.features
-        return reading._replace(logits=[*logits.tolist(), *reading.logits[_OUTPUTS:]])
-
-
-def route_chances(reading: Reading) -> tuple[float, float, float, float]:
-    """The model's probability for each of ROUTES, which no threshold has touched."""
-    one, more, _, _, unclear = _logistic(np.array(reading.logits[:_OUTPUTS])).tolist()
-    clear = 1 - unclear
-    return clear * (1 - one), clear * one * (1 - more), clear * one * more, unclear
+        return reading._replace(logits=logits.tolist())
 
 
 def _trust(logits: Array, targets: Array) -> float:
@@ -142,11 +140,11 @@ class FittedModel(Model):
     def __init__(self, encoder: Model, head: Head) -> None:
         self._encoder, self._head = encoder, head
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._encoder, name)
+    def read(self, exchanges: Sequence[Exchange]) -> list[Reading]:
+        return [self._head.correct(reading) for reading in self._encoder.read(exchanges)]
 
-    def read(self, texts: Sequence[str]) -> list[Reading]:
-        return [self._head.correct(reading) for reading in self._encoder.read(texts)]
+    def pieces(self, text: str) -> tuple[str, ...]:
+        return self._encoder.pieces(text)
 
 
 def open_fitted(folder: Path, manifest: FittedManifest, encoder: Model) -> FittedModel:
@@ -164,7 +162,7 @@ def open_fitted(folder: Path, manifest: FittedManifest, encoder: Model) -> Fitte
         *[folder] * 3,
     )
     lessons = taught_lessons(folder, manifest)
-    readings = encoder.read([lesson.text for lesson in lessons])
+    readings = encoder.read([lesson.exchange() for lesson in lessons])
     return FittedModel(encoder, Head.learn(readings, lessons))
 
 

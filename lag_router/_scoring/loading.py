@@ -4,7 +4,8 @@ import threading
 from pathlib import Path
 
 from lag_router._forks import around_forks
-from lag_router._manifest import FittedManifest
+from lag_router._manifest import FittedManifest, Manifest
+from lag_router._scoring.message_model import MessageModel
 from lag_router._scoring.model import Model
 
 _loaded: dict[Path, Model] = {}
@@ -30,8 +31,11 @@ def forget(folder: Path) -> None:
 
 
 def _open(folder: Path) -> Model:
-    if (fitted := FittedManifest.find(folder)) is None:
-        return Model(folder)
-    from lag_router._scoring.fitted import open_fitted  # NumPy is slow to import
+    # Imported late, since NumPy is slow to import.
+    from lag_router._scoring.conversation_model import ConversationModel
+    from lag_router._scoring.fitted import open_fitted
 
-    return open_fitted(folder, fitted, load_model(fitted.encoder_folder))
+    if fitted := FittedManifest.find(folder):
+        return open_fitted(folder, fitted, load_model(fitted.encoder_folder))
+    manifest = Manifest.read(folder)
+    return (MessageModel if manifest.version == 1 else ConversationModel)(folder, manifest)

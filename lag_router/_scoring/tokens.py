@@ -1,4 +1,4 @@
-"""The tokens that the model reads. Training uses this too, so the two can't drift apart."""
+"""Loading a tokenizer, and the tokens that an encoder of manifest version 1 reads."""
 
 from typing import Any, NamedTuple
 
@@ -14,11 +14,7 @@ class Tokens(NamedTuple):
 
 class Tokenizer:
     def __init__(self, definition: str) -> None:
-        import tokenizers
-
-        loaded: Any = tokenizers.Tokenizer.from_str(definition)
-        # tokenizers 1.x encodes only once compiled; 0.x has no such step.
-        self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
+        self._tokenizer = compiled(definition)
         self._start = self._tokenizer.token_to_id("[CLS]")
         self._end = self._tokenizer.token_to_id("[SEP]")
 
@@ -33,3 +29,11 @@ class Tokenizer:
 
     def pieces(self, text: str) -> tuple[str, ...]:
         return tuple(map(self._tokenizer.id_to_token, self.encode(text).ids[1:-1]))
+
+
+def compiled(definition: str) -> Any:
+    import tokenizers
+
+    loaded: Any = tokenizers.Tokenizer.from_str(definition)
+    # tokenizers 1.x encodes only once compiled; 0.x has no such step.
+    return loaded.compile() if hasattr(loaded, "compile") else loaded

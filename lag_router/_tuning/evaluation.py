@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lag_router._errors import InputError
-from lag_router._routing.engine import Engine, Routed
+from lag_router._routing.engine import Engine
 from lag_router._routing.router import Router
-from lag_router._scoring.fitted import route_chances
 from lag_router._text import clip
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
@@ -16,9 +15,6 @@ from lag_router._tuning import metrics
 from lag_router._tuning.report import Report
 from lag_router._tuning.trials import (
     already_taught,
-    as_scored,
-    batches,
-    is_by_the_model,
     offline,
     routed,
 )
@@ -73,37 +69,20 @@ def evaluate(traffic: Traffic, router: Router | None = None) -> Report:
 
 def _outcomes(engine: Engine, rows: Iterable[Row]) -> Iterator[Outcome]:
     is_taught, taught = already_taught(engine), 0
-    for batch in batches(routed(engine, rows)):
-        for (row, (decision, _)), chance in zip(batch, _chances(engine, batch), strict=True):
-            taught += is_taught(row)
-            mistake = None
-            if row.route and row.route != decision.route:
-                mistake = {"message": clip(row.text, _QUOTED), "label": row.route}
-                mistake |= decision.to_dict()
-            load = decision.complexity.total
-            yield Outcome(row.route, decision.route, row.hops, load, chance, mistake)
+    for row, (decision, _) in routed(engine, rows):
+        taught += is_taught(row)
+        mistake = None
+        if row.route and row.route != decision.route:
+            mistake = {"message": clip(row.text, _QUOTED), "label": row.route}
+            mistake |= decision._without_text()
+        load = decision.complexity.total
+        yield Outcome(row.route, decision.route, row.hops, load, decision.confidence, mistake)
     if taught:
         warnings.warn(
             f"The head was fitted on {taught:,} of these rows, so the figures flatter it. "
             "Evaluate on other rows.",
             stacklevel=3,
         )
-
-
-def _chances(engine: Engine, batch: Sequence[tuple[Row, Routed]]) -> list[float | None]:
-    """The model's probability for its route, where it alone decided a labelled row."""
-    texts = {
-        position: as_scored(engine, row) or ""
-        for position, (row, (_, analysis)) in enumerate(batch)
-        if row.route and not row.history and is_by_the_model(analysis)
-    }
-    chances: list[float | None] = [None] * len(batch)
-    if texts and engine.replaced_signals <= {"scope"}:
-        readings = engine.scorer._model().read(list(texts.values()))
-        for position, reading in zip(texts, readings, strict=True):
-            _, (decision, _) = batch[position]
-            chances[position] = route_chances(reading)[ROUTES.index(decision.route)]
-    return chances
 
 
 def _gravity(outcome: Outcome) -> tuple[float, float]:

@@ -14,9 +14,10 @@ from lag_router._manifest import encoder_folder, encoder_manifest
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.engine import Engine
 from lag_router._routing.router import Router, engine_of
-from lag_router._scoring.fitted import FittedModel, Head, Lesson, route_chances
+from lag_router._scoring.fitted import FittedModel, Head, Lesson
 from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model
+from lag_router._scoring.wrappers import own_words
 from lag_router._traffic.reader import Traffic, read
 from lag_router._traffic.rows import Row
 from lag_router._tuning.folder import claimed, save_folder
@@ -29,6 +30,7 @@ from lag_router._tuning.trials import (
     routes,
     sample,
 )
+from lag_router._types import Exchange
 
 MIN_LABELS, MAX_ROWS = 5, 10_000
 _SUGGESTIONS, _SHORTLIST = 20, 100
@@ -59,11 +61,11 @@ def _fit(traffic: Traffic, folder: Path, engine: Engine) -> Tuning:
     if (count := len({each.text.casefold() for each in lessons if each.teaches})) < MIN_LABELS:
         raise InputError(
             f"Fitting needs {MIN_LABELS} different labelled messages that the model decides (not "
-            f"small talk, nor another language), and there are {count}. Label a few dozen, in a "
+            f"small talk, nor an unknown language), and there are {count}. Label a few dozen, in a "
             "column named route or given as --label-column. `lag-router route --file` writes one "
             "for you to correct."
         )
-    readings = encoder.read([lesson.text for lesson in lessons])
+    readings = encoder.read([lesson.exchange() for lesson in lessons])
 
     def learn(positions: Sequence[int]) -> Head:
         taught = [at for at in positions if lessons[at].teaches]
@@ -141,7 +143,7 @@ def _lesson(row: Row, seen: RowSignals) -> Lesson:
 def _worth_labelling(
     model: Model, engine: Engine, labelled: Sequence[Row], unlabelled: Sequence[Row]
 ) -> list[str]:
-    """Of the messages whose two likeliest routes are closest, those least like one another."""
+    """Of the messages that the model is least confident of, those least like one another."""
     taken = {row.text.casefold() for row in labelled}
     fresh = {row.text.casefold(): row for row in unlabelled if not row.history}
     rows = [row for key, row in fresh.items() if key not in taken]
@@ -149,9 +151,8 @@ def _worth_labelling(
     texts = [row.text for row, each in zip(rows, seen, strict=True) if each.by_the_model]
     if not texts:
         return []
-    readings = model.read(texts)
-    chances = np.sort([route_chances(reading) for reading in readings])
-    doubts = 1 - (chances[:, -1] - chances[:, -2])
+    readings = model.read([Exchange(own_words(text)) for text in texts])
+    doubts = 1 - np.array([max(r.prediction().odds.of_routes().values()) for r in readings])
     shortlist = np.argsort(-doubts, kind="stable")[:_SHORTLIST]
     features = np.array([readings[at].features for at in shortlist])
 

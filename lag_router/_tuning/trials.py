@@ -40,9 +40,8 @@ def offline(router: Router | None) -> Engine:
 
 
 def is_by_the_model(analysis: Analysis) -> bool:
-    """It was scored, and neither guessed at nor read together with an earlier turn."""
-    is_read = analysis.raw is not None and not is_guess(analysis.flags)
-    return is_read and analysis.relation in (None, "follow_up")
+    """It was scored, and neither guessed at nor joined to an earlier turn by rules."""
+    return analysis.raw is not None and not (is_guess(analysis.flags) or analysis.is_joined)
 
 
 def as_scored(engine: Engine, row: Row) -> str | None:

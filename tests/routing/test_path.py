@@ -30,7 +30,7 @@ def test_the_policy_and_calibration_climb_the_same_ladder(flags):
         Signals(0.0, depth, ambiguity)
         for depth, ambiguity in product((0, limits["direct"], 1, 3), (0, limits["clarify"], 1))
     ]
-    decisions = [policy(Analysis("", "", raw=raw, flags=flags), config) for raw in raws]
+    decisions = [policy(Analysis("", "", "", raw=raw, flags=flags), config) for raw in raws]
     values = dict(zip(Signals._fields, np.array(raws).T, strict=True))
     values["load"] = np.array([decision.complexity.total for decision in decisions])
 
@@ -47,9 +47,9 @@ def test_a_batch_with_histories_takes_no_more_passes_than_one_message(router, pa
     assert len(passes) == 2 * alone
 
 
-@pytest.mark.parametrize(("config", "force"), [({}, "decompose"), ({"state": "off"}, None)])
-def test_a_message_that_is_already_decided_runs_no_model(config, force, passes):
-    Router(Config(rollout=config)).route(RETRIEVE, turns("Who makes the Atlas-7?", "Acme."), force)
+def test_a_message_that_is_already_decided_runs_no_model_unless_its_query_needs_one(passes):
+    Router(Config(rollout={"state": "off"})).route(RETRIEVE, turns("Who makes it?", "Acme."))
+    Router().route(RETRIEVE, force="decompose")
     assert passes == []
 
 

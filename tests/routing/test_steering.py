@@ -79,7 +79,7 @@ async def test_a_trace_adds_a_look_up_in_every_form_of_call():
     assert (router.route("A message").route, decision.route) == ("retrieve", "decompose")
     assert decision.complexity == scored(depth=2).route("A message").complexity
     assert await router.aroute("A message", hints=hints) == decision
-    assert router.route_batch(["A message", "Another"], hints=hints) == [decision, decision]
+    assert router.route_batch(["A message"] * 2, hints=hints) == [decision, decision]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from lag_router._types import Signals
 
 AWKWARD = [
     *("", " \n\t", "\u200b\ufeff", "\x1c\x85", "\0", "\u00a0hello\u3000", "???", "\u0301"),
-    *("Hi, thanks!", "what’s up 👋", "👍🏽", "hié", "hi ٣", "ＨＥＬＬＯ", "hi, who wrote Emma?"),  # noqa: RUF001
+    *("Hi, thanks!", "what’s up 👋", "👍🏽", "hié", "hi ٣", "ＨＥＬＬＯ", "hi, who wrote Emma?"),
     *("hi " * 26 + "hi", "hi " * 27 + "hi", "👍" * 80, "👍" * 81),
     *("cafe\u0301 hours", "İstanbul office, Straße 5", "ΟΔΟΣ means what", "the ﬁle’s owner’s id"),
     *("zero\u200bwidth soft\u00adhyphen", "a\x1fb\x85c\u2028d\x0be", "👨‍👩‍👧 family leave"),

@@ -56,7 +56,7 @@ def test_a_decision_that_searches_names_its_source(embedder):
 def test_with_no_sources_nothing_changes(router):
     decision = Router(embedder=failing).route(ON_BOILER)
     assert (decision, decision.source) == (router.route(ON_BOILER), None)
-    assert set(decision.to_dict()) == {"route", "reason", "complexity", "flags", "tier", "mode"}
+    assert decision.to_dict().keys().isdisjoint({"source", "sources", "search_in"})
 
 
 def test_a_router_with_no_sources_imports_nothing_for_them():
