@@ -10,12 +10,13 @@ from typing import Any
 import torch
 
 from lag_router._manifest import SHIPPED
-from lag_router._scoring.model import Model
-from lag_router._scoring.ngrams import NGrams
-from lag_router._scoring.tokens import Tokenizer
-from training import augment, data, descent, export, fast, network, package, student, teacher
-from training.calibrate import calibrate
+from lag_router._scoring.loading import load_model
+from training import data, descent, fast, languages, package, student, teacher, vocabulary
+from training.curriculum import Curriculum
+from training.network import Network
 from training.prune import prune
+
+PUBLIC_SHARE, UNLABELLED = 0.4, 10_400
 
 
 def main() -> None:
@@ -28,36 +29,37 @@ def main() -> None:
         path = options.keep and options.keep / f"{name}.pt"
         if path and path.exists():
             return torch.load(path, weights_only=False)
-        descent.logger.info("Training the %s network", name)
+        descent.logger.info("Making the %s", name)
         torch.manual_seed(options.seed)
-        made = make(random.Random(options.seed))
+        made = make(random.Random(f"{options.seed} {name}"))
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
             torch.save(made, path)
         return made
 
-    rng = random.Random(options.seed)
-    own, validation = data.own_messages()
-    public, more_public = (data.public_messages(options.data / "train", rng, n) for n in (1, 3))
-    definition = network.tokenizer_definition()
-    tokenizer = Tokenizer(definition)
-    sample = augment.noisy_batches(rng.sample(own, 1200) + rng.sample(public, 300), tokenizer, rng)
+    texts = [e.text for e in data.own_messages().training if e.language in data.LANGUAGES]
+    tokens = stage("vocabulary", lambda _: vocabulary.build(texts))
+    curriculum = Curriculum(options.data / "train", tokens.definition)
+    sample = curriculum.sample(500, random.Random(options.seed))
 
-    broad = stage("broad", lambda rng: teacher.broaden(public, tokenizer, rng))
-    large = stage("teacher", lambda rng: teacher.specialise(broad, own, public, tokenizer, rng))
-    distilled = stage(
-        "student",
-        lambda rng: student.distil(prune(large, sample), large, own, more_public, tokenizer, rng),
+    def refined(rng: random.Random) -> Any:
+        network, lessons = teacher.refine(tuned, curriculum.a_pass(rng, PUBLIC_SHARE))
+        return network, lessons + teacher.lessons_from(
+            network, curriculum.unlabelled(UNLABELLED, rng)
+        )
+
+    tuned = stage(
+        "teacher",
+        lambda rng: teacher.tune(Network(tokens.base_ids), curriculum.a_pass(rng, PUBLIC_SHARE)),
     )
-    small = stage("finished", lambda rng: student.finish(distilled, own, public, tokenizer, rng))
-    calibrate(small, validation, lambda text: tokenizer.encode(text).ids)
-    graph = export.encoder_to_onnx(small, sample)
-    files = {"model.onnx": graph, "tokenizer.json": definition.encode()}
-    package.write(options.out, files, validation)
+    large, lessons = stage("lessons", refined)
+    distilled = stage("student", lambda rng: student.distil(prune(large, sample), lessons, rng))
+    small = stage("finished", lambda rng: student.finish(distilled, lessons, curriculum, rng))
+    namer = stage("languages", lambda rng: languages.train(curriculum, len(tokens.base_ids), rng))
+    package.write_encoder(options.out, small, namer, curriculum, sample)
 
-    tiny = stage("fast", lambda rng: fast.train(own, more_public, Model(options.out), rng))
-    calibrate(tiny, validation, lambda text: NGrams().encode(text).ids)
-    package.write(options.out / "fast", {"model.onnx": export.fast_to_onnx(tiny)}, validation)
+    tiny = stage("fast", lambda rng: fast.train(curriculum, load_model(options.out), rng))
+    package.write_fast(options.out / "fast", tiny, curriculum)
     print(f"Wrote {options.out}. If it ships, renew the golden traces: ./scripts/test --renew")
 
 

@@ -1,137 +1,149 @@
-"""Variations whose label is known, so that length and manners don't predict the route."""
+"""Variations whose label is known, so that length, manners and history don't predict the route."""
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
-from lag_router._scoring.tokens import Tokenizer
-from training.data import Example
-from training.descent import Batch, batches
-from training.network import targets
+from training import trimmings
+from training.data import Example, Turns, content_words, has_pronoun
 
-_OPENERS = (
-    "Hi,", "Hello!", "hey", "Good morning.", "Hi there, quick question:", "Thanks! Also,",
-    "ok so", "Sorry to bother you, but", "Great, thank you.", "Dear team,", "One more thing:",
-    "Hope you're well.", "pls help", "Just wondering,", "Got it.", "I'm new here.",
-)  # fmt: skip
-_CLOSERS = ("Thanks!", "thank you", "pls", "Any help appreciated.", "cheers", "It's urgent.")
 _JOINERS = (" And ", " Also, ", " ", "\n", " and also ", " Another question: ")
-_LOG_LEVELS = ("INFO", "WARN", "ERROR", "DEBUG", "FATAL", "[error]", "level=warn")
-_LOG_EVENTS = (
-    "connection refused", "request timed out after {n} ms", "retry {n} failed", "job {n} started",
-    "GET /api/v2/items/{n} 502", "out of memory in pid {n}", "heartbeat ok", "disk usage at {n}",
-    "at com.example.Handler.run(Handler.java:{n})", 'File "main.py", line {n}, in run',
-    "permission denied for user {n}", "queue depth {n}", "could not acquire lock", "exit code {n}",
-)  # fmt: skip
-_LOG_SOURCES = ("worker", "db", "api", "scheduler", "kernel", "auth", "cache", "gateway")
-_LOG_TASKS = (
-    "Count the failures in the lines above", "Turn these lines into CSV", "Summarise this log",
-    "Which of these lines comes last?", "Strip out the timestamps", "Group those lines by level",
-)  # fmt: skip
-
-# The vocabulary is in order of frequency, so the words past this id are names and subjects.
-_FIRST_RARE_ID, _MASK_ID = 3000, 103
+_SEARCHING = ("retrieve", "decompose")
 
 
-class Plan(NamedTuple):
-    """What one stage of training reads."""
+class Augmenter:
+    """Makes examples from the project's own, each within one language."""
 
-    passes: int
-    public: int  # rows in each pass, so that their breadth isn't forgotten
-    remixed: int = 0
+    def __init__(self, own: list[Example], rng: random.Random) -> None:
+        self._rng = rng
+        self._first = [e for e in own if e.route and not e.history and e.source != "replies"]
+        self._whole = [e for e in self._first if _stands_alone(e)]
+        self._unclear = [e for e in self._first if e.route == "clarify"]
+        self._unclear += [_alone(e) for e in own if e.unclear_alone]
+        self._singles = list(filter(_is_one_question, self._whole))
+        self._questions = _by_language(self._singles)
+        self._conversations = _by_language(e for e in own if e.history and e.route in _SEARCHING)
+        self._statements: dict[str, list[str]] = defaultdict(list)
+        for language, turn in sorted({(e.language, t) for e in own for t in e.history}):
+            if turn[0] == "assistant" and turn[1].endswith((".", "。", "।")) and len(turn[1]) > 25:
+                self._statements[language].append(turn[1])
 
+    def made(self) -> list[Example]:
+        counts: dict[Callable[[], Example], int] = {
+            self.joined: 700,
+            self._after_another_subject: 1200,
+            self._unclear_still: 2200,
+            self._amid_a_paste: 800,
+        }
+        return [make() for make, count in counts.items() for _ in range(count)]
 
-def noisy_passes(
-    plan: Plan, own: list[Example], public: list[Example], tokenizer: Tokenizer, rng: random.Random
-) -> list[Batch]:
-    drawn = passes(plan, own, public, rng)
-    return [batch for examples in drawn for batch in noisy_batches(examples, tokenizer, rng)]
+    def varied(self, example: Example) -> Example:
+        rng = self._rng
+        if example.source == "replies" and "\n" in example.text:
+            example = self._as_an_exchange(example)
+        elif example.history and example.needs is not None:
+            example = replace(example, history=self._longer(example))
+        elif not example.history and example.route and rng.random() < 0.04:
+            example = replace(example, history=trimmings.greeting(example.language, rng))
+        return replace(example, text=trimmings.trimmed(example.text, example.language, rng))
 
+    def joined(self) -> Example:
+        """Two single questions in one message need two look-ups."""
+        first = self._rng.choice(self._singles)
+        second = self._rng.choice(self._questions[first.language])
+        joiner = self._rng.choice(_JOINERS) if first.language == "en" else " "
+        text = first.text + joiner + second.text
+        return replace(first, text=text, route="decompose", look_ups=2, several_topics=True)
 
-def noisy_batches(examples: list[Example], tokenizer: Tokenizer, rng: random.Random) -> list[Batch]:
-    encoded = (tokenizer.encode(vary(example, rng).text).ids for example in examples)
-    hidden = (_hide_rare(ids, rng) for ids in encoded)
-    return batches(list(zip(hidden, map(targets, examples), strict=True)), rng)
+    def remixed(self, count: int) -> list[Example]:
+        """Unlabelled text for the teacher to judge: one message's start, and another's end.
 
+        They meet at a word that both have, which keeps most of them grammatical. Each language
+        has an equal share.
+        """
+        rng, made = self._rng, []
+        short = _by_language(e for e in self._first if len(e.text) < 160)
+        for language, examples in short.items():
+            space = "" if language in ("zh", "ja") else " "
+            messages = [e.text.split(space) if space else list(e.text) for e in examples]
+            endings = defaultdict(list)
+            for words in messages:
+                for position, word in enumerate(words):
+                    endings[word.lower()].append(words[position:])
+            for words in rng.choices(messages, k=count // len(short)):
+                cut = rng.randrange(len(words))
+                text = space.join(words[:cut] + rng.choice(endings[words[cut].lower()]))
+                made.append(Example(text, language=language))
+        return made
 
-def _hide_rare(ids: list[int], rng: random.Random) -> list[int]:
-    """Mask a few rare words, so that the model learns a message's form rather than its topic."""
-    return [_MASK_ID if id_ >= _FIRST_RARE_ID and rng.random() < 0.15 else id_ for id_ in ids]
+    def _after_another_subject(self) -> Example:
+        example = self._rng.choice(self._whole)
+        return replace(example, history=self._history_in(example.language))
 
+    def _unclear_still(self) -> Example:
+        """A follow-up with no history, or with only manners, has nothing to refer to."""
+        example = self._rng.choice(self._unclear)
+        if self._rng.random() < 0.6 and example.relation is None:
+            return example
+        history = trimmings.greeting(example.language, self._rng)
+        return replace(example, history=history, relation="none", needs=())
 
-def vary(example: Example, rng: random.Random) -> Example:
-    """Sometimes add a greeting, a sign-off or a typo."""
-    text, roll = example.text, rng.random()
-    if example.foreign:
-        return example
-    if roll < 0.08:
-        text = f"{rng.choice(_OPENERS)} {text}"
-    elif roll < 0.12:
-        text = f"{text} {rng.choice(_CLOSERS)}"
-    elif roll < 0.20 and len(text) > 20:
-        at = rng.randrange(len(text))
-        text = text[:at] + text[at + 1 :]
-    return replace(example, text=text)
-
-
-def passes(
-    plan: Plan, own: list[Example], public: list[Example], rng: random.Random
-) -> Iterator[list[Example]]:
-    """Each pass has all of the project's messages, and a fresh draw of the rest."""
-    for _ in range(plan.passes):
-        made = joined(own, 400, rng) + _beside_logs(own, 150, rng)
-        yield own + made + rng.sample(public, plan.public) + _remixed(own, plan.remixed, rng)
-
-
-def joined(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
-    """Two single questions in one message need two look-ups."""
-    singles = [text for text in _look_ups(examples) if text.endswith("?") and len(text) < 80]
-    texts = (rng.choice(_JOINERS).join(rng.sample(singles, 2)) for _ in range(count))
-    return [Example(text, "decompose", 2, ambiguous=False, several_topics=True) for text in texts]
-
-
-def _remixed(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
-    """Unlabelled text for the teacher to judge: one message's start, and another's end.
-
-    They meet at a word that both have, which keeps most of them grammatical.
-    """
-    endings = defaultdict(list)
-    messages = [example.text.split(" ") for example in examples if not example.foreign]
-    for words in messages:
-        for position, word in enumerate(words):
-            endings[word.lower()].append((words, position))
-    made = []
-    for words in rng.choices(messages, k=count):
-        cut = rng.randrange(len(words))
-        other, position = rng.choice(endings[words[cut].lower()])
-        made.append(Example(" ".join(words[:cut] + other[position:]), foreign=None))
-    return made
-
-
-def _beside_logs(examples: list[Example], count: int, rng: random.Random) -> list[Example]:
-    """A pasted log doesn't make a message self-contained. What is asked of it decides."""
-    questions, made = _look_ups(examples), []
-    for _ in range(count):
-        if rng.random() < 0.2:
-            asked = Example(rng.choice(_LOG_TASKS), "direct", 0, ambiguous=False)
+    def _amid_a_paste(self) -> Example:
+        """A paste doesn't make a message self-contained. What is asked of it decides."""
+        rng = self._rng
+        example = rng.choice(self._singles)
+        is_english = example.language == "en"
+        if is_english and rng.random() < 0.25:
+            lines = trimmings.log(rng)
         else:
-            asked = Example(rng.choice(questions), "retrieve", 1, ambiguous=False)
-        parts = [_log(rng), asked.text]
-        made.append(replace(asked, text="\n".join(parts[:: rng.choice((1, 1, -1))])))
-    return made
+            lines = rng.choices(self._statements[example.language], k=rng.choice((2, 3, 5, 8, 14)))
+        if is_english and rng.random() < 0.25:
+            lines.insert(rng.choice((0, 0, len(lines))), trimmings.task(rng))
+            return Example("\n".join(lines), "direct", 0, ambiguous=False, difficult=False)
+        lines.insert(rng.choice((0, len(lines), rng.randrange(len(lines)))), example.text)
+        return replace(example, text="\n".join(lines))
+
+    def _as_an_exchange(self, example: Example) -> Example:
+        asked, _, reply = example.text.partition("\n")
+        history = ("user", asked), ("assistant", trimmings.question_back(self._rng))
+        needs = content_words(asked) if example.route in _SEARCHING else None
+        return replace(example, text=reply, history=history, relation="clarified", needs=needs)
+
+    def _longer(self, example: Example) -> Turns:
+        """An older subject, a wordier answer or a thank-you changes nothing."""
+        rng, history, roll = self._rng, example.history, self._rng.random()
+        if roll < 0.15 and len(history) == 2:
+            return (*self._history_in(example.language)[-2:], *history)
+        if example.relation in ("follow_up", "none") and example.language == "en":
+            if roll < 0.19 and len(history) == 2:
+                return (*history, *trimmings.thanks(rng))
+            if roll < 0.25:
+                role, said = history[-1]
+                return (*history[:-1], (role, f"{said} {trimmings.afterthought(rng)}"))
+        return history
+
+    def _history_in(self, language: str) -> Turns:
+        return self._rng.choice(self._conversations[language]).history
 
 
-def _look_ups(examples: list[Example]) -> list[str]:
-    return [example.text for example in examples if example.route == "retrieve"]
+def _by_language(examples: Iterable[Example]) -> dict[str, list[Example]]:
+    grouped = defaultdict(list)
+    for example in examples:
+        grouped[example.language].append(example)
+    return grouped
 
 
-def _log(rng: random.Random) -> str:
-    level, source = rng.choice(_LOG_LEVELS), rng.choice(_LOG_SOURCES)
-    day = rng.choice(("", "Mar 14 ", f"{rng.randint(2019, 2030)}-0{rng.randint(1, 9)}-17 "))
-    return "\n".join(
-        f"{day}{rng.randint(10, 23)}:{rng.randint(10, 59)}:{rng.randint(10, 59)} {level} {source} "
-        + rng.choice(_LOG_EVENTS).format(n=rng.randint(1, 999))
-        for _ in range(rng.randint(2, 10))
-    )
+def _alone(example: Example) -> Example:
+    return replace(example, route="clarify", ambiguous=True, history=(), relation=None, needs=None)
+
+
+def _stands_alone(example: Example) -> bool:
+    """A fragment or a pronoun could be taken to lean on whatever came before it."""
+    shortest = 12 if example.language in ("zh", "ja", "ko") else 30
+    is_whole = shortest < len(example.text) < 140 and not has_pronoun(example.text)
+    return is_whole and example.route != "clarify"
+
+
+def _is_one_question(example: Example) -> bool:
+    return example.route == "retrieve" and example.text[-1] in "?？؟" and len(example.text) < 90

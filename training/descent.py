@@ -1,38 +1,26 @@
-"""Batches, the loss and the optimiser, which every stage of training shares."""
+"""The loss and the optimiser, which every stage of training shares."""
 
 import logging
-import random
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from training.batches import Batch
 from training.network import Output
 
 SMOOTHING = 0.02  # the labels are a model's, and some are wrong
-SCOPE_WEIGHT = 0.3
+# Scope, four steps of depth, ambiguity, difficulty, and the three on the history.
+WEIGHTS = torch.tensor([0.3, 1.2, 1.0, 0.5, 0.5, 1.2, 0.7, 0.7, 0.3, 0.3])
+PICK_WEIGHT = 0.4  # of each token
+ROWS_A_BATCH = 40  # about. A fixed divisor keeps a long row from counting more than a short one.
 # Where the processor has bfloat16, it halves the time. Where it must be emulated, it is slower.
 HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 logger = logging.getLogger(__name__)
-
-
-class Batch(NamedTuple):
-    rows: list[list[int]]
-    wanted: Tensor
-
-
-def batches(
-    rows: list[tuple[list[int], list[float]]], rng: random.Random, size: int = 32
-) -> list[Batch]:
-    """Batch ids and their targets by length, since padding costs as much as text."""
-    rows.sort(key=lambda row: len(row[0]) + rng.uniform(0, 3))
-    groups = [rows[start : start + size] for start in range(0, len(rows), size)]
-    rng.shuffle(groups)
-    return [Batch([ids for ids, _ in g], torch.tensor([want for _, want in g])) for g in groups]
+T = TypeVar("T")
 
 
 def all_logits(output: Output) -> Tensor:
@@ -40,31 +28,48 @@ def all_logits(output: Output) -> Tensor:
     return torch.cat([output.scope.logit(eps=1e-4)[:, None], output.logits], dim=1)
 
 
-def mismatch(output: Output, wanted: Tensor) -> Tensor:
-    """Cross-entropy over the targets that are known."""
+def mismatch(output: Output, batch: Batch) -> Tensor:
+    messages = cross_entropy(all_logits(output), batch.wanted, WEIGHTS)
+    return (messages + cross_entropy(output.picks, batch.picks, PICK_WEIGHT)) / ROWS_A_BATCH
+
+
+def cross_entropy(logits: Tensor, wanted: Tensor, weights: Tensor | float) -> Tensor:
+    """Summed over the targets that are known."""
     softened = wanted.nan_to_num() * (1 - SMOOTHING) + SMOOTHING / 2
-    weights = (~wanted.isnan()).float()
-    weights[:, 0] *= SCOPE_WEIGHT
-    loss = binary_cross_entropy_with_logits(all_logits(output), softened, weights, reduction="sum")
-    return loss / len(wanted)
+    weights = ~wanted.isnan() * weights
+    return binary_cross_entropy_with_logits(logits, softened, weights, reduction="sum")
+
+
+def quickly() -> torch.autocast:
+    return torch.autocast("cpu", enabled=HAS_BFLOAT16)
 
 
 def descend(
-    network: nn.Module, steps: list[Batch], loss: Callable[[Batch], Tensor], rate: float
+    network: nn.Module, steps: Sequence[T], loss: Callable[[T], Tensor], rate: float
 ) -> None:
     weights = [weight for weight in network.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, lr=rate, fused=True)
+    # What is not a layer of the base model starts from nothing, so it has further to go.
+    inherited = set(network.layers.parameters()) if hasattr(network, "layers") else set(weights)
+    new = [weight for weight in weights if weight not in inherited]
+    groups = [
+        {"params": [weight for weight in weights if weight in inherited]},
+        {"params": new, "lr": max(rate, 5e-4)},
+    ]
+    optimizer = torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / (0.05 * len(steps)), 1 - step / len(steps))
+        optimizer,
+        lambda step: min((step + 1) / (0.04 * len(steps)), 1, 1.4 * (1 - step / len(steps))),
     )
-    for step, batch in enumerate(steps):
+    recent = 0.0
+    for step, batch in enumerate(steps, 1):
         optimizer.zero_grad()
-        # On rows as short as ours, plain attention beats the fused kernel.
-        with torch.autocast("cpu", enabled=HAS_BFLOAT16), sdpa_kernel(SDPBackend.MATH):
+        with quickly():
             value = loss(batch)
         value.backward()
-        nn.utils.clip_grad_norm_(weights, 1.0)
+        nn.utils.clip_grad_norm_(weights, 3.0, foreach=True)
         optimizer.step()
         schedule.step()
-        if step % 200 == 0:
-            logger.info("step %d of %d: loss %.3f", step, len(steps), value.item())
+        recent += value.item()
+        if step % 100 == 0:
+            logger.info("step %d of %d: loss %.3f", step, len(steps), recent / 100)
+            recent = 0.0

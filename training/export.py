@@ -10,11 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lag_router._scoring.tokens import HEAD_TOKENS, TAIL_TOKENS
-from training.descent import Batch
+from lag_router._scoring.windows import CONTINUATION
+from training.batches import Batch
+from training.data import LANGUAGES
 from training.fast import FastNetwork
 from training.graph import RUNTIME, Graph, quantise
-from training.network import Layer, Network
+from training.languages import NAMES, SAY, LanguageNetwork
+from training.network import SEGMENTS, Layer, Network
 from training.prune import inputs_of
 
 # AVX2 adds pairs of uint8 × int8 products in 16 bits, which weights beyond ±63 could overflow.
@@ -26,32 +28,65 @@ Inputs = dict[nn.Linear, Tensor]
 
 
 @torch.no_grad()
-def encoder_to_onnx(network: Network, sample: list[Batch]) -> bytes:
+def encoder_to_onnx(network: Network, languages: LanguageNetwork, sample: list[Batch]) -> bytes:
+    """A row of `scores` is the window's weight, its scope, and then the head's logits."""
     linears = [part for part in network.layers.modules() if isinstance(part, nn.Linear)]
     inputs = inputs_of(linears, network, sample)
     op = Graph()
-    vectors = _embed(op, network.embeddings)
+    vectors = _embed(op, network)
     for layer in network.layers:
         vectors = _layer(op, vectors, layer, inputs)
-    pooled = op("ReduceMean", vectors, [1], keepdims=0)
-    return op.finish(_scope(op, vectors, network.topics), pooled, network.head)
+
+    def by_token(layer: nn.Linear) -> str:
+        return op("Add", op("MatMul", vectors, layer.weight[0]), layer.bias)
+
+    in_message = [float(segment <= CONTINUATION) for segment in range(SEGMENTS)]
+    left_out = op("Gather", [(share - 1) * 1e4 for share in in_message], "segments")
+    weights = op("Add", by_token(network.weigh), left_out)
+    pooled = _weighted(op, op("Softmax", weights), vectors)
+    topics = op("Add", op("MatMul", vectors, network.topics.weight.T), network.topics.bias)
+    centre = _weighted(op, op("Softmax", left_out), op("LpNormalization", topics))
+    scope = op("Relu", op("Sub", 1.0, op("ReduceSumSquare", centre, [1])))
+    weight, logits = op("ReduceLogSumExp", weights, [1]), op.dense(pooled, network.head)
+
+    says = op("LpNormalization", op("Gather", SAY, "segments"), p=1)
+    named = op.dense(_weighted(op, says, op.look_up(languages.table.weight)), languages.head)
+    return op.finish(
+        ["ids", "segments"],
+        scores=op("Concat", weight, scope, logits, axis=1),
+        features=pooled,
+        picks=by_token(network.pick),
+        languages=op("MatMul", op("Softmax", named), _merging_others()),
+    )
 
 
 @torch.no_grad()
 def fast_to_onnx(network: FastNetwork) -> bytes:
+    """A row of `scores` is the scope, then the head's logits."""
     op = Graph()
     vectors = op.look_up(network.table.weight)
     pooled = (op(pool, vectors, [1], keepdims=0) for pool in ("ReduceMean", "ReduceMax"))
     features = op("Relu", op.dense(op("Concat", *pooled, axis=1), network.hidden))
-    return op.finish(op("Sigmoid", op.dense(features, network.scope)), features, network.head)
+    scope, logits = (
+        op("Sigmoid", op.dense(features, network.scope)),
+        op.dense(features, network.head),
+    )
+    return op.finish(["ids"], scores=op("Concat", scope, logits, axis=1), features=features)
 
 
-def _embed(op: Graph, embeddings: Any) -> str:
-    places = embeddings.position_embeddings.weight[: HEAD_TOKENS + TAIL_TOKENS + 2]
-    places = places + embeddings.token_type_embeddings.weight[0]
-    used = op("Slice", places, [0], op("Shape", "ids", start=1), [0])
-    words = op.look_up(embeddings.word_embeddings.weight)
-    return _normalised_sum(op, words, used, embeddings.LayerNorm)
+def _embed(op: Graph, network: Network) -> str:
+    places = op("Slice", network.places, [0], op("Shape", "ids", start=1), [0])
+    marked = op("Add", op.look_up(network.words.weight), op("Gather", network.segments, "segments"))
+    return _normalised_sum(op, marked, places, network.embedded)
+
+
+def _weighted(op: Graph, shares: str, vectors: str) -> str:
+    return op("Squeeze", op("MatMul", op("Unsqueeze", shares, [1]), vectors), [1])
+
+
+def _merging_others() -> Tensor:
+    """From a probability for each name, to one for each of our languages and one for the rest."""
+    return torch.eye(len(LANGUAGES) + 1)[torch.arange(len(NAMES)).clamp(max=len(LANGUAGES))]
 
 
 def _normalised_sum(op: Graph, first: str, second: str, norm: nn.LayerNorm) -> str:
@@ -84,9 +119,3 @@ def _in_integers(op: Graph, given: str, layer: nn.Linear, sample: Tensor) -> tup
     steps *= (peaks / steps).max() / 127
     weights, scales = quantise(layer.weight * steps, WEIGHT_RANGE)
     return op("QuantizeLinear", op("Mul", given, 1 / steps), 1.0, ZERO), weights.T, scales
-
-
-def _scope(op: Graph, vectors: str, topics: nn.Linear) -> str:
-    projected = op("Add", op("MatMul", vectors, topics.weight.T), topics.bias)
-    centre = op("ReduceMean", op("LpNormalization", projected), [1], keepdims=0)
-    return op("Relu", op("Sub", 1.0, op("ReduceSumSquare", centre, [1])))

@@ -1,4 +1,4 @@
-"""An ONNX graph, written node by node. Both models have the same inputs and outputs."""
+"""An ONNX graph, written node by node."""
 
 from typing import Any
 
@@ -32,19 +32,16 @@ class Graph:
     def dense(self, vectors: str, layer: nn.Linear) -> str:
         return self("Gemm", vectors, layer.weight, layer.bias, transB=1)
 
-    def finish(self, scope: str, features: str, head: nn.Linear) -> bytes:
-        """A row of `scores` is the scope, then the head's logits."""
-        self("Concat", scope, self.dense(features, head), axis=1, name="scores")
-        self("Identity", features, name="features")
-        widths = {"scores": 1 + head.out_features, "features": head.in_features}
+    def finish(self, inputs: list[str], **outputs: str) -> bytes:
+        """Each input is a row of integers for each window, and each output a row of floats."""
+        for name, given in outputs.items():
+            self("Identity", given, name=name)
+        describe = helper.make_tensor_value_info
         graph = helper.make_graph(
             self._nodes,
             "lag-router",
-            [helper.make_tensor_value_info("ids", TensorProto.INT64, ["batch", "tokens"])],
-            [
-                helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
-                for name, width in widths.items()
-            ],
+            [describe(name, TensorProto.INT64, ["batch", "tokens"]) for name in inputs],
+            [describe(name, TensorProto.FLOAT, ["batch", None]) for name in outputs],
             self._constants,
         )
         operators = [helper.make_opsetid("", 20), helper.make_opsetid(RUNTIME, 1)]

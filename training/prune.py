@@ -4,17 +4,20 @@ from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import mse_loss
 
-from training.descent import Batch
+from lag_router._scoring.windows import PADDING
+from training.batches import Batch
+from training.descent import quickly
 from training.network import HEAD_SIZE, Layer, Network, linear
 
-LAYERS, HEADS, NEURONS = 4, 6, 320
+LAYERS, HEADS, NEURONS = 6, 6, 256
 
 
 @torch.no_grad()
 def prune(teacher: Network, sample: list[Batch]) -> Network:
-    student = deepcopy(teacher).eval()
-    del student.layers[LAYERS:]
+    student = deepcopy(teacher)
+    _keep_layers(student, sample[:2])
     for layer in student.layers:
         _keep_heads(layer, inputs_of([layer.mix], student, sample)[layer.mix])
         _keep_neurons(layer, inputs_of([layer.narrow], student, sample)[layer.narrow])
@@ -29,14 +32,30 @@ def inputs_of(
     seen: dict[nn.Linear, list[Tensor]] = {layer: [] for layer in layers}
 
     def record(layer: nn.Linear, given: tuple[Tensor]) -> None:
-        seen[layer] += [row[: len(ids)] for row, ids in zip(given[0], batch.rows, strict=True)]
+        seen[layer].append(given[0][batch.inputs.ids != PADDING].float())
 
     hooks = [layer.register_forward_pre_hook(record) for layer in layers]
-    for batch in sample:
-        network(batch.rows)
+    with quickly():
+        for batch in sample:
+            network(batch.inputs)
     for hook in hooks:
         hook.remove()
     return {layer: torch.cat(rows) for layer, rows in seen.items()}
+
+
+def _keep_layers(network: Network, sample: list[Batch]) -> None:
+    """Drop whichever layer is missed least, until few enough are left."""
+
+    def vectors_without(dropped: nn.Module | None) -> Tensor:
+        network.layers = nn.ModuleList(layer for layer in kept if layer is not dropped)
+        with quickly():
+            return torch.cat([network(batch.inputs).vectors for batch in sample])
+
+    kept = list(network.layers)
+    wanted = vectors_without(None)
+    while len(kept) > LAYERS:
+        kept.remove(min(kept, key=lambda layer: mse_loss(vectors_without(layer), wanted)))
+    network.layers = nn.ModuleList(kept)
 
 
 def _keep_heads(layer: Layer, attended: Tensor) -> None:

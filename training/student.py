@@ -1,57 +1,41 @@
-"""Distillation: the pruned network learns the labels, and the teacher's view of far more text."""
+"""Distillation: the pruned network learns the labels, and the teacher's view of more text."""
 
 import random
 
-import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from lag_router._scoring.tokens import Tokenizer
-from training import augment
-from training.data import Example
-from training.descent import Batch, all_logits, descend, mismatch
+from training.batches import Batch
+from training.curriculum import Curriculum
+from training.descent import descend, mismatch
 from training.network import Network
 
-DISTILLING = augment.Plan(passes=5, public=7000, remixed=5000)
-FINISHING = augment.Plan(passes=1, public=4500)
-LABEL_SHARE = 0.5  # of a target, where there is a label; the rest is the teacher's
+PASSES = 4
 VECTOR_WEIGHT = 4.0
 
 
-def distil(
-    student: Network,
-    teacher: Network,
-    own: list[Example],
-    public: list[Example],
-    tokenizer: Tokenizer,
-    rng: random.Random,
-) -> Network:
-    steps = augment.noisy_passes(DISTILLING, own, public, tokenizer, rng)
-
-    def loss(batch: Batch) -> Tensor:
-        with torch.no_grad():
-            taught = teacher(batch.rows)
-        output = student(batch.rows)
-        wanted = blend(batch.wanted, all_logits(taught).sigmoid())
-        return mismatch(output, wanted) + VECTOR_WEIGHT * mse_loss(output.vectors, taught.vectors)
-
-    # No dropout, since the teacher's targets restrain it enough.
-    descend(student.eval(), steps, loss, 4e-4)
-    return student
+def distil(student: Network, lessons: list[Batch], rng: random.Random) -> Network:
+    steps = [lesson for _ in range(PASSES) for lesson in rng.sample(lessons, len(lessons))]
+    return _learn(student, steps, 5e-4)
 
 
 def finish(
-    student: Network,
-    own: list[Example],
-    public: list[Example],
-    tokenizer: Tokenizer,
-    rng: random.Random,
+    student: Network, lessons: list[Batch], curriculum: Curriculum, rng: random.Random
 ) -> Network:
-    """A short stage on the labels alone, which is also the cheap way to take in new messages."""
-    steps = augment.noisy_passes(FINISHING, own, public, tokenizer, rng)
-    descend(student.train(), steps, lambda batch: mismatch(student(batch.rows), batch.wanted), 7e-5)
-    return student.eval()
+    """Fresh variations with their labels alone, which is also how to take in new messages."""
+    steps = curriculum.a_pass(rng, public=0.4) + rng.sample(lessons, len(lessons) // 4)
+    return _learn(student, rng.sample(steps, len(steps)), 1.5e-4)
 
 
-def blend(labels: Tensor, taught: Tensor) -> Tensor:
-    return torch.where(labels.isnan(), taught, torch.lerp(taught, labels, LABEL_SHARE))
+def _learn(student: Network, steps: list[Batch], rate: float) -> Network:
+    def loss(batch: Batch) -> Tensor:
+        output = student(batch.inputs)
+        if batch.vectors is None:
+            return mismatch(output, batch)
+        drift = mse_loss(output.vectors, batch.vectors.float())
+        return mismatch(output, batch) + VECTOR_WEIGHT * drift
+
+    for name, weight in student.named_parameters():
+        weight.requires_grad_(not name.startswith("words"))
+    descend(student, steps, loss, rate)
+    return student

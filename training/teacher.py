@@ -1,39 +1,54 @@
-"""Fine-tuning the whole encoder: public data for breadth first, then realistic messages."""
+"""Fine-tuning the whole base model, which then teaches the student."""
 
-import random
-
+import torch
 from torch import Tensor
 
-from lag_router._scoring.tokens import Tokenizer
-from training import augment
-from training.data import Example
-from training.descent import Batch, descend, mismatch
-from training.network import Network
-from training.prune import LAYERS
+from lag_router._scoring.windows import CONTINUATION, PADDING
+from training.batches import Batch
+from training.descent import all_logits, descend, mismatch, quickly
+from training.network import Network, Output
 
-SPECIALISING = augment.Plan(passes=3, public=4500)
-
-
-def broaden(public: list[Example], tokenizer: Tokenizer, rng: random.Random) -> Network:
-    examples = public + augment.joined(public, 600, rng)
-    return _tune(Network(), augment.noisy_batches(examples, tokenizer, rng), rng)
+LABEL_SHARE = 0.6  # of a lesson's target, where there is a label; the rest is the teacher's
+SETTLED_LAYERS = 4
 
 
-def specialise(
-    network: Network,
-    own: list[Example],
-    public: list[Example],
-    tokenizer: Tokenizer,
-    rng: random.Random,
-) -> Network:
-    return _tune(network, augment.noisy_passes(SPECIALISING, own, public, tokenizer, rng), rng)
+def tune(network: Network, steps: list[Batch]) -> Network:
+    descend(network, steps, lambda batch: mismatch(network(batch.inputs), batch), 1.2e-4)
+    return network
 
 
-def _tune(network: Network, steps: list[Batch], rng: random.Random) -> Network:
-    """Some steps stop early, so that the layers which the student keeps can do the job alone."""
+def refine(network: Network, steps: list[Batch]) -> tuple[Network, list[Batch]]:
+    """A gentler pass, over the upper layers. What it says of each batch is kept as a lesson.
+
+    The teacher costs far more than the student, so it reads a batch once for all of its passes.
+    """
+    lessons = []
 
     def loss(batch: Batch) -> Tensor:
-        return mismatch(network(batch.rows, LAYERS if rng.random() < 0.25 else None), batch.wanted)
+        output = network(batch.inputs)
+        lessons.append(_lesson(batch, output))
+        return mismatch(output, batch)
 
-    descend(network.train(), steps, loss, 1.5e-4)
-    return network.eval()
+    for part in network.places, network.segments, network.embedded, network.layers[:SETTLED_LAYERS]:
+        part.requires_grad_(False)
+    descend(network, steps, loss, 9e-5)
+    return network, lessons
+
+
+@torch.no_grad()
+def lessons_from(network: Network, batches: list[Batch]) -> list[Batch]:
+    with quickly():
+        return [_lesson(batch, network(batch.inputs)) for batch in batches]
+
+
+def blend(labels: Tensor, taught: Tensor) -> Tensor:
+    return torch.where(labels.isnan(), taught, torch.lerp(taught, labels, LABEL_SHARE))
+
+
+@torch.no_grad()
+def _lesson(batch: Batch, output: Output) -> Batch:
+    ids, segments, _ = batch.inputs
+    picks = blend(batch.picks, output.picks.sigmoid())
+    picks[segments[ids != PADDING] <= CONTINUATION] = torch.nan
+    wanted = blend(batch.wanted, all_logits(output).sigmoid())
+    return Batch(batch.inputs, wanted, picks, output.vectors.bfloat16())

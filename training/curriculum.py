@@ -1,0 +1,39 @@
+"""What one pass of training reads."""
+
+import random
+from pathlib import Path
+
+from lag_router._scoring.tokens import compiled
+from lag_router._scoring.windows import Windows
+from training import data
+from training.augment import Augmenter
+from training.batches import Batch, Batcher
+from training.data import LANGUAGES, Example
+
+
+class Curriculum:
+    def __init__(self, folder: Path, tokenizer_definition: str) -> None:
+        own, people = data.own_messages(), data.peoples_messages(folder)
+        self.public, public_validation = data.public_messages(folder)
+        self.in_any_language = own.training
+        self.own = [example for example in own.training if example.language in LANGUAGES]
+        self.people = people.training
+        self.public_validation = data.draw(public_validation, 0.1, random.Random(0))
+        held_back = own.validation + people.validation + self.public_validation
+        self.validation = [e for e in held_back if e.route and e.source != "replies"]
+        self.tokenizer_definition = tokenizer_definition
+        self.batcher = Batcher(Windows(compiled(tokenizer_definition)), self.own)
+
+    def a_pass(self, rng: random.Random, public: float) -> list[Batch]:
+        """All the labelled messages, and a fresh draw of the public and the made-up ones."""
+        augmenter = Augmenter(self.own, rng)
+        # People's own words are few, and unlike the rest, so they are read twice.
+        examples = self.own + 2 * self.people + data.draw(self.public, public, rng)
+        return self.batcher.noisy([*map(augmenter.varied, examples + augmenter.made())], rng)
+
+    def unlabelled(self, count: int, rng: random.Random) -> list[Batch]:
+        return self.batcher.noisy(Augmenter(self.own, rng).remixed(count), rng)
+
+    def sample(self, count: int, rng: random.Random) -> list[Batch]:
+        drawn: list[Example] = rng.sample(self.own + self.people, count)
+        return self.batcher.noisy(drawn, rng)
