@@ -17,6 +17,7 @@ from lag_router._reasoning.evidence import is_saturated
 from lag_router._reasoning.final_prompt import mode_reply
 from lag_router._reasoning.prompts import Prompts
 from lag_router._reasoning.run import Run
+from lag_router._reasoning.sayings import sayings_in
 from lag_router._reasoning.services import Services, known_keys, own_key
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.hints import GivenHints, read_hints
@@ -115,7 +116,9 @@ class AgentTurn:
         if has_format or self.waves:
             return None
         if self.decision.route == "clarify" and self.rules.plain_questions:
-            return str(plain_question(Conversation.read(read_message()).text))
+            asked = Conversation.read(read_message())
+            sayings = sayings_in(engine_of(self.router).language_of(asked))
+            return str(plain_question(asked.words, sayings))
         return mode_reply(self.decision.mode) if "mode_set" in self.decision.flags else None
 
     def model(self, default: T) -> T:
