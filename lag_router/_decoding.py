@@ -48,9 +48,7 @@ def _encoding(sample: bytes, name: str) -> str:
         sample,
         cp_isolation=_COMMONEST + _WIDE,
         threshold=_MAX_MESS,
-        language_threshold=1.0,
         preemptive_behaviour=False,  # a message may quote "charset=..."
-        enable_fallback=False,
     )
     fitting = [match.encoding for match in matches]
     if not fitting:

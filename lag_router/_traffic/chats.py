@@ -39,8 +39,8 @@ def _turn(entry: Any) -> dict[str, Any]:
     if not isinstance(entry, Mapping):
         raise _not_a_chat(entry)
     if isinstance(speaker := entry.get("from"), str) and "value" in entry:
-        role = "assistant" if speaker.lower() in _SHAREGPT_ASSISTANTS else speaker
-        return {"role": role, "content": entry["value"] or ""}
+        is_assistant = speaker.strip().lower() in _SHAREGPT_ASSISTANTS
+        entry = {"role": "assistant" if is_assistant else speaker, "content": entry["value"]}
     fields = entry.get("kwargs") or entry.get("data") or entry
     if not isinstance(fields, Mapping):
         raise _not_a_chat(entry)
@@ -49,7 +49,7 @@ def _turn(entry: Any) -> dict[str, Any]:
         role = "".join(map(str, entry["id"][-1:])).partition("Message")[0].lower()
     if not isinstance(role, str) or not {"content", "tool_calls"} & fields.keys():
         raise _not_a_chat(entry)
-    return {"role": role, "content": fields.get("content") or ""}
+    return {"role": role.strip(), "content": fields.get("content") or ""}
 
 
 def _is_pair(entry: Any) -> bool:

@@ -45,7 +45,8 @@ def save_config(path: Path, config: Config, fitted: Mapping[str, Any]) -> None:
 
 def _folded(text: str) -> str:
     """Put the comments above a header on its line, or tomlkit takes them for the last table's."""
-    lines, above = [], []
+    lines: list[str] = []
+    above: list[str] = []
     for line in text.split("\n"):
         if line.lstrip().startswith("#") or (above and not line.strip()):
             above.append(line)

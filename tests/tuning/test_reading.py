@@ -51,6 +51,7 @@ SAVED = {
     "windows.CSV": table(delimiter=";").replace("\n", "\r\n").encode("cp1252"),
     "mac.csv": table().replace("\n", "\r"),
     "pasted.csv": table().replace("the café", "the\xa0café").replace("direct", "direct\0\0"),
+    "fixed-width.csv": table().replace("direct", "direct" + "\0" * 500),
     "decomposed.csv": table().replace("é", "e\u0301"),
     "tabs.tsv": table(delimiter="\t"),
     "no-suffix": table(),
@@ -230,6 +231,7 @@ EXPORTS = {
     "webui-all.json": json.dumps([{"title": "Pro", "chat": WEBUI | {"models": ["a"]}}]),
     "sharegpt.json": json.dumps([{"id": "a", "conversations": SHAREGPT}]),
     "sharegpt.jsonl": json.dumps({"conversations": SHAREGPT}),
+    "padded.jsonl": json.dumps({"conversations": SHAREGPT}).replace('"human"', '" Human "'),
     "sharegpt.csv": table(("id", "conversations"), [(1, repr(SHAREGPT))]),
     "ragas.csv": table(("user_input", "reference"), [(repr(CHAT), "€5")]),
 }
