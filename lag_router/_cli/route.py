@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import sys
 import warnings
 from collections import Counter
@@ -146,7 +147,8 @@ def route_file(
                 if as_json:
                     out.write(f"{json.dumps(fields, default=str)}\n")
                 else:
-                    table.writerow(map(_cell, map(_flat(fields).get, header)))
+                    rest = map(_cell, map(_flat(fields).get, header[1:]))
+                    table.writerow([guarded(printable(row.text)), *rest])
     count = shares.total()
     each = (f"{route} {shares[route] / max(count, 1):.1%}" for route in ROUTES)
     complain(f"{count:,} {'message' if count == 1 else 'messages'}: {', '.join(each)}")
@@ -187,4 +189,5 @@ def _cell(value: Any) -> Any:
         return json.dumps(value, default=str).replace(";", "\\u003b")
     if not isinstance(value, str):
         return value
-    return guarded(printable(value))
+    # There, quotes hold only in the first cell, so each piece of another may become a cell.
+    return "".join(map(guarded, re.split("([;\n])", printable(value))))

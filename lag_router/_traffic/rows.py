@@ -50,6 +50,8 @@ class Columns(NamedTuple):
     def text_among(self, names: Collection[str]) -> tuple[str, ...]:
         """Those of these names under which the message stands."""
         usual = tuple(name for name in self.text if name in names)
+        if usual == ("query", "message") and "reason" in names:
+            return ("message",)  # of a decision, whose query was made from it
         return usual or tuple(name for name in (*self.spare, "messages") if name in names)[:1]
 
     def not_found(self, where: str, seen: Iterable[Any]) -> InputError:
