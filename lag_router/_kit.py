@@ -27,6 +27,7 @@ from lag_router._reasoning.pipeline import choosing_among
 from lag_router._reasoning.prompts import Overrides, openings_with, with_system_prompt
 from lag_router._reasoning.services import Flow, Inside, Together, check_keys, for_each
 from lag_router._routing.conversation import MAX_TURNS, Conversation, command_in
+from lag_router._routing.framework_messages import as_turn, llama_index_parts
 from lag_router._routing.hints import GivenHints
 from lag_router._routing.policy import unscored
 from lag_router._routing.router import (
@@ -48,6 +49,10 @@ Turn = dict[Any, Any]  # what each router has asked in one turn. It starts empty
 def without(router: Router | None, *routes: Route) -> Router:
     router = router_or_default(router)
     return with_engine(router, engine_of(router).without(*routes))
+
+
+def without_rewrites(router: Router) -> Router:
+    return with_engine(router, engine_of(router).with_settings(reasoning={"rewrite": False}))
 
 
 def prescored(router: Router, conversations: Iterable[Conversation]) -> Router:

@@ -28,7 +28,7 @@ _GUESSES: frozenset[Flag] = frozenset({"scorer_failed", "unknown_language", "red
 
 # Text, or a list of parts such as {"type": "text", "text": ...} and {"type": "image_url", ...}.
 Content = str | Sequence[Mapping[str, Any]]
-History = Sequence[Mapping[str, Any]]
+History = Sequence[Any]  # dicts with a role and content, or either framework's messages
 Provider = Callable[[str], float]
 
 

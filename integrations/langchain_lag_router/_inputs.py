@@ -6,23 +6,23 @@ from itertools import islice
 from typing import Any
 
 from langchain_core.load import Serializable
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    ChatMessage,
-    HumanMessage,
-    SystemMessage,
-    convert_to_messages,
-)
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
 from pydantic import BaseModel
 
-from lag_router._kit import MAX_TURNS, Content, History, InputError, command_in
+from lag_router._kit import (
+    MAX_TURNS,
+    Content,
+    Conversation,
+    History,
+    InputError,
+    as_turn,
+    command_in,
+)
 
 _MESSAGE_KEYS = ("question", "input", "query", "message", "messages")
 _HISTORY_KEYS = ("chat_history", "history", "messages")
 _ROLE_NAMES = ("human", "user", "ai", "assistant", "system", "developer", "tool", "function")
-_ROLES = ((HumanMessage, "user"), (AIMessage, "assistant"), (SystemMessage, "system"))
 
 
 def read_input(value: Any, key: str | None = None) -> tuple[Content, History]:
@@ -63,6 +63,10 @@ def _latest_command(items: Sequence[Any]) -> list[dict[str, Any]]:
                 if turn["role"] == "user" and command_in(turn["content"]):
                     return [turn]
     return []
+
+
+def as_written(message: Content) -> str:
+    return message if isinstance(message, str) else Conversation.read(message).text
 
 
 def fields_of(state: Any) -> Mapping[str, Any]:
@@ -110,26 +114,7 @@ def _newest_first(items: Sequence[Any]) -> Iterator[dict[str, Any]]:
             messages = convert_to_messages([each for each in found if each != ("ai", None)])
         except (ValueError, NotImplementedError):
             raise _unusable(f"a list with a {type(item).__name__} that is no message") from None
-        for message in reversed(messages):
-            yield {"role": _role(message), "content": _content(message)}
-
-
-def _role(message: BaseMessage) -> str:
-    parts = [] if isinstance(message.content, str) else message.content
-    kinds = {part.get("type") for part in parts if isinstance(part, dict)}
-    if kinds == {"tool_result"}:  # Anthropic's format sends these as the user's
-        return "tool"
-    if isinstance(message, ChatMessage):
-        return "user" if message.role == "human" else message.role
-    return next((role for kind, role in _ROLES if isinstance(message, kind)), "tool")
-
-
-def _content(message: BaseMessage) -> Content:
-    if isinstance(message.content, str):
-        return message.content
-    parts = [{"type": "text", "text": p} if isinstance(p, str) else p for p in message.content]
-    # Some providers' parts have no type: Bedrock writes {"text": ...} and {"image": ...}.
-    return [{"type": next(iter(part), ""), **part} for part in parts] or ""
+        yield from map(as_turn, reversed(messages))
 
 
 def _unusable(got: str) -> InputError:

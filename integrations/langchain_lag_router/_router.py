@@ -5,15 +5,24 @@ from functools import partial
 from typing import Annotated, Any
 
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableParallel
-from langchain_core.runnables.base import coerce_to_runnable
+from langchain_core.runnables import (
+    Runnable,
+    RunnableConfig,
+    RunnableLambda,
+    RunnableParallel,
+    RunnableSequence,
+    RunnableWithFallbacks,
+)
+from langchain_core.runnables.base import RunnableBindingBase, coerce_to_runnable
+from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.graph import Graph
 from pydantic import BeforeValidator, ValidationInfo
 
 from lag_router import Decision, Router, Source
 from lag_router._kit import ROLES, InputError, Targets, engine_of, narrowed, off_loop, stands_aside
-from langchain_lag_router._base import RoutedRunnable
+from langchain_lag_router._base import RoutedRunnable, RoutesItsInput
 from langchain_lag_router._branches import bind, follow, follow_selector
+from langchain_lag_router._inputs import as_written
 from langchain_lag_router._settings import annotate, force_in, in_a_turn, router_in
 
 
@@ -51,10 +60,10 @@ class LagDecider(RoutedRunnable[Decision]):
 
 
 class LagRouter(RoutedRunnable[Any]):
-    """Routes the input's message, and hands the input, unchanged, to that route's branch.
+    """Routes the input's message, and hands the input to that route's branch.
 
-    A route with no branch goes to `retrieve`. The branch finds the decision, as a dict, in
-    `config["metadata"]["lag_decision"]`.
+    A route with no branch goes to `retrieve`. A retriever gets the decision's query in place of
+    the input. Any branch finds the Decision in `config["configurable"]["lag_decision"]`.
 
     `retrieve` and `decompose` may be dicts with a branch for each source. Where the best are
     close, `selector` gets the input and names one. Without it they all run, if they are retrievers
@@ -71,21 +80,21 @@ class LagRouter(RoutedRunnable[Any]):
     combine: Callable[[list[Any]], Any] | None = None
 
     def _run(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Any:
-        branch, config = self._choose(input, config)
+        branch, input, config = self._choose(input, config)
         return branch.invoke(input, config, **kwargs)
 
     async def _arun(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Any:
-        branch, config = await off_loop(partial(self._choose, input, config))
+        branch, input, config = await off_loop(partial(self._choose, input, config))
         return await branch.ainvoke(input, config, **kwargs)
 
     def _stream(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Any]:
-        branch, config = self._choose(input, config)
+        branch, input, config = self._choose(input, config)
         yield from branch.stream(input, config, **kwargs)
 
     async def _astream(
         self, input: Any, config: RunnableConfig, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        branch, config = await off_loop(partial(self._choose, input, config))
+        branch, input, config = await off_loop(partial(self._choose, input, config))
         async for chunk in branch.astream(input, config, **kwargs):
             yield chunk
 
@@ -113,28 +122,35 @@ class LagRouter(RoutedRunnable[Any]):
 
     def _choose(
         self, input: Any, config: RunnableConfig
-    ) -> tuple[Runnable[Any, Any], RunnableConfig]:
+    ) -> tuple[Runnable[Any, Any], Any, RunnableConfig]:
+        """What to run, with its input and its config."""
+
         def route(router: Router) -> Decision:
             return router.route(*self._arguments(input, config))
 
         config = in_a_turn(config)
         router, targets = router_in(config, self.router), self._targets()
-        if self.selector and stands_aside(router, force_in(config) or self.force):
+        is_aside = stands_aside(router, force_in(config) or self.force)
+        if self.selector and is_aside:
             decision, said = follow_selector(router, route, targets, self.selector, input, config)
-            branches = _runnables(said, targets)
+            branches, query = _runnables(said, targets), input
         else:
             decision, branches = follow(
                 route(router), router, targets, self.selector, input, config
             )
+            query = (
+                as_written(self._arguments(input, config).message) if is_aside else decision.query
+            )
         if len(branches) > 1 and not (self.combine or all(map(_is_retriever, branches))):
             decision, branches = narrowed(decision, decision.sources[:1]), branches[:1]
         annotate(decision)
-        metadata = {**config.get("metadata", {}), "lag_decision": decision._without_text()}
-        return self._joined(decision, branches), {**config, "metadata": metadata}
+        config = _with_decision(config, decision)
+        if len(branches) == 1:
+            return branches[0], query if _takes_a_query(branches[0]) else input, config
+        fed = [RunnableLambda(lambda _: query) | b if _takes_a_query(b) else b for b in branches]
+        return self._joined(decision, fed), input, config
 
     def _joined(self, decision: Decision, branches: list[Runnable[Any, Any]]) -> Runnable[Any, Any]:
-        if len(branches) == 1:
-            return branches[0]
         join = self.combine or (lambda found: [each for documents in found for each in documents])
         names = decision.sources or [str(position) for position in range(len(branches))]
         together = RunnableParallel(dict(zip(names, branches, strict=True)))
@@ -153,3 +169,25 @@ def _runnables(said: Any, targets: Targets[Any]) -> list[Runnable[Any, Any]]:
 
 def _is_retriever(branch: Runnable[Any, Any]) -> bool:
     return isinstance(getattr(branch, "bound", branch), BaseRetriever)
+
+
+def _takes_a_query(branch: Runnable[Any, Any]) -> bool:
+    """Whether it starts with a retriever. One of ours reads the whole input for itself."""
+    if isinstance(branch, RunnableSequence):
+        return _takes_a_query(branch.first)
+    if isinstance(branch, RunnableBindingBase):
+        return _takes_a_query(branch.bound)
+    if isinstance(branch, DynamicRunnable):
+        return _takes_a_query(branch.default)
+    if isinstance(branch, RunnableWithFallbacks):
+        return _takes_a_query(branch.runnable)
+    return isinstance(branch, BaseRetriever) and not isinstance(branch, RoutesItsInput)
+
+
+def _with_decision(config: RunnableConfig, decision: Decision) -> RunnableConfig:
+    """Traces and checkpoints copy a configurable str, but not an object, so the query stays out."""
+    return {
+        **config,
+        "metadata": {**config.get("metadata", {}), "lag_decision": decision._without_text()},
+        "configurable": {**config.get("configurable", {}), "lag_decision": decision},
+    }

@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from llama_index.core.llms import ChatMessage, ImageBlock, TextBlock
 from llama_index.core.schema import QueryBundle
 
-from lag_router._kit import Content, GivenHints, History, InputError, Turn, command_in
+from lag_router._kit import (
+    Content,
+    GivenHints,
+    History,
+    InputError,
+    Turn,
+    as_turn,
+    command_in,
+    llama_index_parts,
+)
 
 _TURN = "_lag_turn"
 
@@ -35,6 +43,12 @@ def turn_in(query: QueryBundle | None) -> Turn | None:
     return getattr(query, _TURN, None)
 
 
+def embed_as(query: QueryBundle, text: str) -> None:
+    """An engine answers `query_str`, so that stays whole. The caller's own choice stands."""
+    if text and text != query.query_str.strip() and query.custom_embedding_strs is None:
+        query.custom_embedding_strs = [text]
+
+
 def message_in(query: QueryBundle) -> Content:
     if not isinstance(query, QueryBundle):
         raise InputError(f"A query should be a str or a QueryBundle, not {type(query).__name__}.")
@@ -42,16 +56,14 @@ def message_in(query: QueryBundle) -> Content:
         return query.query_str
     # Built unchecked, since routing has no need to open the file.
     image = ImageBlock.model_construct(path=Path(query.image_path))
-    return _parts([TextBlock(text=query.query_str), image])
+    return llama_index_parts([TextBlock(text=query.query_str), image])
 
 
 def history_in(recalled: Sequence[ChatMessage], everything: Sequence[ChatMessage]) -> History:
     """System messages and the latest /think hold once the memory's window has moved past them."""
     commands = (m for m in reversed(everything) if m.role.value == "user" and command_in(m.content))
     latest = next(commands, None)
-    history = [
-        {"role": m.role.value, "content": _parts(m.blocks)} for m in recalled if m.role != "system"
-    ]
+    history = [as_turn(message) for message in recalled if message.role != "system"]
     if latest is not None and latest not in recalled:
         history.insert(0, {"role": "user", "content": f"/{command_in(latest.content)}"})
     if system := _system_prompt(recalled, everything):
@@ -67,12 +79,3 @@ def _system_prompt(recalled: Sequence[ChatMessage], everything: Sequence[ChatMes
     )
     evicted = [text for text in dict.fromkeys(stored) if not any(text in each for each in kept)]
     return "\n\n".join([*evicted, *kept])
-
-
-def _parts(blocks: Sequence[Any]) -> list[dict[str, Any]]:
-    return [
-        {"type": "text", "text": block.text}
-        if isinstance(block, TextBlock)
-        else {"type": block.block_type, "block": block}
-        for block in blocks
-    ]

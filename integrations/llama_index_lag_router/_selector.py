@@ -26,7 +26,7 @@ from lag_router._kit import (
     stands_aside,
     watch,
 )
-from llama_index_lag_router._inputs import hints_in, message_in, new_turn
+from llama_index_lag_router._inputs import embed_as, hints_in, message_in, new_turn
 from llama_index_lag_router._tools import Tools, as_tools, assign, source_for, source_names
 
 _MAX_TOOL_SETS = 32  # whose vectors are kept
@@ -158,6 +158,8 @@ class LagSelector(BaseSelector):
         targets = self._targets(choices)
         router = self._router_for(choices, targets)
         decision = _route(query, router)
+        if not stands_aside(router):
+            embed_as(query, decision.query)
         excluded = self._engine.excluded_sources(decision)
         return targets.shortlist(decision, excluded | engine_of(router).excluded_sources(decision))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from lag_router._config import Config
 from lag_router._errors import InputError, as_list
+from lag_router._routing.framework_messages import as_turn
 from lag_router._routing.hints import NO_HINTS, GivenHints, Hints, read_hints
 from lag_router._scoring.wrappers import own_words
 from lag_router._text import MAX_CHARACTERS, clip
@@ -119,20 +120,22 @@ def _latest_command(turns: Sequence[Turn], entries: Sequence[Any]) -> str | None
     for turn in turns[::-1]:
         if turn.command:
             return turn.command
-    for entry in reversed(entries[:-MAX_TURNS]):  # it outlives the turns around it
+    for entry in map(as_turn, reversed(entries[:-MAX_TURNS])):  # it outlives the turns around it
         is_users = isinstance(entry, Mapping) and entry.get("role") in ("user", "human")
         if is_users and (command := command_in(entry.get("content"))):
             return command
     return None
 
 
-def _earlier_turn(entry: Any) -> Turn:
+def _earlier_turn(given: Any) -> Turn:
+    entry = given if isinstance(given, dict) else as_turn(given)
     if not (isinstance(entry, Mapping) and isinstance(entry.get("role"), str)) or not (
         "content" in entry or "tool_calls" in entry
     ):
         raise InputError(
-            'Each turn of history should be a dict with a role and content: {"role": "user", '
-            f'"content": "..."}}. One is a {type(entry).__name__} without them.'
+            "Each turn of history should be a LangChain or LlamaIndex message, or a dict with a "
+            'role and content: {"role": "user", "content": "..."}. '
+            f"One is a {type(entry).__name__} without them."
         )
     content = entry.get("content")  # None in a turn that only calls a tool
     return _turn(_ROLES.get(entry["role"].lower(), "tool"), "" if content is None else content)
