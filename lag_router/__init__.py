@@ -10,6 +10,7 @@ from lag_router._errors import (
     MissingExtraError,
     ModelError,
 )
+from lag_router._own_routes.route import Route
 from lag_router._reasoning.answer import Answer, Clarification, Event, Passage, Step
 from lag_router._reasoning.pipeline import Pipeline
 from lag_router._routing.router import Router
@@ -37,6 +38,7 @@ __all__ = [
     "ModelError",
     "Passage",
     "Pipeline",
+    "Route",
     "Router",
     "Scorer",
     "SentenceEmbedder",

@@ -16,6 +16,7 @@ ROUTE_COLOURS = {
     "decompose": "#7c4dbe",
     "clarify": "#a85a00",
 }
+_OWN_ROUTE_COLOUR = "#0f766e"
 SIGNAL_COLOURS = {"scope": "#2a9d8f", "depth": "#8a63d2", "ambiguity": "#e08a1e"}
 _HALTS = {
     "error": "a call failed",
@@ -47,9 +48,13 @@ def answer(fields: Fields) -> str:
     )
 
 
+def _colour(route: str) -> str:
+    return ROUTE_COLOURS.get(route, _OWN_ROUTE_COLOUR)
+
+
 def _card(route: str, *parts: str) -> str:
     style = (
-        f"border:1px solid {_GREY};border-left:4px solid {ROUTE_COLOURS[route]};border-radius:6px;"
+        f"border:1px solid {_GREY};border-left:4px solid {_colour(route)};border-radius:6px;"
         "padding:4px 14px;margin:4px 0;max-width:48em;line-height:1.5;overflow-wrap:anywhere"
     )
     # The classes keep MathJax 2 and 3 from reading "$5 or $6" as a formula.
@@ -58,7 +63,7 @@ def _card(route: str, *parts: str) -> str:
 
 def _heading(fields: Fields, flags: Iterable[str]) -> str:
     """Fields that have no place of their own become tags, like the flags."""
-    pill = f"background-color:{ROUTE_COLOURS[fields['route']]};color:#fff;border-radius:1em"
+    pill = f"background-color:{_colour(fields['route'])};color:#fff;border-radius:1em"
     others = {name: value for name, value in fields.items() if name not in _SHOWN_ELSEWHERE}
     if len(others.get("sources", ())) == 1:  # it would only repeat the source
         del others["sources"]

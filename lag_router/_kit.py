@@ -39,9 +39,9 @@ from lag_router._routing.router import (
 )
 from lag_router._scoring.embeddings import as_embedder
 from lag_router._sources.source import Key, name_of
-from lag_router._sources.targets import ROLES, Shortlist, Targets, by_name, narrowed
+from lag_router._sources.targets import ROLES, Shortlist, Targets, by_name, narrowed, own_targets
 from lag_router._telemetry import log_fallback
-from lag_router._types import Content, Decision, History, Route, amend
+from lag_router._types import Content, Decision, History, OldChoice, Route, amend
 
 Turn = dict[Any, Any]  # what each router has asked in one turn. It starts empty.
 
@@ -74,6 +74,17 @@ def choosing_for(
     return with_engine(router, engine)
 
 
+def with_own_targets(
+    router: Router, given: object, embedder: Any, noun: str
+) -> tuple[Router, dict[str, Any]]:
+    """The router with the Routes that `routes=` has for keys, and each own route's target."""
+    engine = engine_of(router)
+    routes, targets = own_targets(given, engine.routes, noun)
+    if routes and embedder is not None:
+        as_embedder(embedder)  # so that a mistake raises now
+    return with_engine(router, engine.with_routes(routes, embedder)) if targets else router, targets
+
+
 def sharing(router: Router, turn: Turn | None) -> Router:
     """The router, asking nothing that it has already asked in this turn."""
     if turn is None:
@@ -88,7 +99,7 @@ def stands_aside(router: Router, force: Route | None = None) -> bool:
 
 
 def watch(
-    router: Router, route: Callable[[Router], Decision], chosen: Route | None = None
+    router: Router, route: Callable[[Router], Decision], chosen: OldChoice | None = None
 ) -> Decision:
     """A decision for the record only, so no fault in making it reaches the application.
 
@@ -101,4 +112,5 @@ def watch(
         raise_if_control_flow(error)
         log_fallback("Routing", error, "nothing is recorded", private=engine.gateway.redacts)
         state: Any = rollout.state
-        return unscored(chosen or rollout.route, "The message was not read.", engine.config, state)
+        taken = chosen.route if chosen else rollout.route
+        return unscored(taken, "The message was not read.", engine.config, state)

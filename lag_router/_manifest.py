@@ -62,7 +62,7 @@ def _damaged(path: Path, problem: str) -> ModelError:
 
 
 class FittedManifest(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1  # the rows of version 2 name sources, or the application's routes
     encoder: str  # a preset's name, or the folder of a model that the user trained
     encoder_digest: str
     sha256: dict[Literal["head", "rows"], str]
@@ -78,6 +78,10 @@ class FittedManifest(BaseModel):
             raise ModelError(f"Can't read {path}: {error.strerror}. {_REFIT}") from None
         except ValidationError:
             raise ModelError(f"{path} is damaged, or from a later release. {_REFIT}") from None
+
+    @property
+    def teaches_destinations(self) -> bool:
+        return self.version > 1
 
     @property
     def encoder_folder(self) -> Path:

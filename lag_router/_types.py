@@ -10,6 +10,7 @@ from lag_router import _html
 Route = Literal["direct", "retrieve", "decompose", "clarify"]
 ROUTES: tuple[Route, ...] = get_args(Route)
 SEARCHING: tuple[Route, ...] = ("retrieve", "decompose")
+RESERVED_NAMES = (*ROUTES, "off_topic")  # which no route of the application's may take
 Tier = Literal["trivial", "simple", "standard", "complex"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 SearchIn = Literal["smart", "internal", "external"]
@@ -21,7 +22,7 @@ Flag = (
     | Literal["redaction_failed", "mode_set", "rule", "nothing_to_search", "off", "shadow"]
     | Literal["arbitrated", "arbiter_failed", "escalated", "route_unavailable", "second_look"]
     | Literal["off_topic", "close_sources", "deferred", "selector_failed", "no_keywords"]
-    | Literal["tool_withheld", "call_refused", "gave_up"]
+    | Literal["tool_withheld", "call_refused", "gave_up", "own_route"]
     | Literal["embedder_failed", "embedder_timeout"]
 )
 _GUESSES: frozenset[Flag] = frozenset({"scorer_failed", "unknown_language", "redaction_failed"})
@@ -37,6 +38,13 @@ class Exchange(NamedTuple):
 
     text: str
     turns: tuple[tuple[str, str], ...] = ()  # each earlier turn's role and text, oldest first
+
+
+class OldChoice(NamedTuple):
+    """Where the router that we are to replace has sent a message."""
+
+    route: str
+    source: str | None = None
 
 
 class Signals(NamedTuple):
@@ -85,7 +93,8 @@ class Decision(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    route: Route
+    route: str
+    """One of ROUTES, or the name of a Route that the router was given."""
     reason: str
     complexity: Complexity = Complexity()
     flags: tuple[str, ...] = ()  # wider than Flag, so that a later release's decisions load

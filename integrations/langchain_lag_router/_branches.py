@@ -15,9 +15,9 @@ T = TypeVar("T")
 def bind(router: Router, targets: Targets[Any], embedder: Any) -> Router:
     if targets.keys:
         router = choosing_for(router, targets, targets.keys, embedder)
-    elif embedder is not None:
+    elif embedder is not None and not engine_of(router).routes:
         raise InputError(
-            "embedder= chooses among sources, and none were given. "
+            "embedder= chooses among sources or routes of your own, and none were given. "
             "Give retrieve={Source(name, description): ...}."
         )
     chooser = engine_of(router).chooser
@@ -69,7 +69,7 @@ def follow_selector(
 
     is_list = isinstance(said, list | tuple)
     chosen = list(map(target, said if is_list else [said]))
-    decision = watch(router, route, targets.route_to(chosen))
+    decision = watch(router, route, targets.choice_of(chosen))
     return decision, chosen if is_list else chosen[0]
 
 

@@ -45,6 +45,7 @@ class LagDecisionModel(HasRouter, BaseDecisionModel):
         for each in ROUTES:
             if (label := getattr(self, each)) and label not in labels:
                 raise InputError(f"{each}={label!r} is none of the choices. Name one of {labels}.")
-        choice = getattr(self, route) or (route if route in labels else self.retrieve)
+        named = getattr(self, route) if route in ROUTES else None
+        choice = named or (route if route in labels else self.retrieve)
         chances = {label: float(label == choice) for label in labels}
         return ChoiceAnswer(type="choice", choice=choice, probabilities=chances, confidence=1.0)

@@ -16,10 +16,19 @@ from langchain_core.runnables import (
 from langchain_core.runnables.base import RunnableBindingBase, coerce_to_runnable
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.graph import Graph
-from pydantic import BeforeValidator, ValidationInfo
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from lag_router import Decision, Router, Source
-from lag_router._kit import ROLES, InputError, Targets, engine_of, narrowed, off_loop, stands_aside
+from lag_router._kit import (
+    ROLES,
+    InputError,
+    Targets,
+    engine_of,
+    narrowed,
+    off_loop,
+    stands_aside,
+    with_own_targets,
+)
 from langchain_lag_router._base import RoutedRunnable, RoutesItsInput
 from langchain_lag_router._branches import bind, follow, follow_selector
 from langchain_lag_router._inputs import as_written
@@ -68,6 +77,8 @@ class LagRouter(RoutedRunnable[Any]):
     `retrieve` and `decompose` may be dicts with a branch for each source. Where the best are
     close, `selector` gets the input and names one. Without it they all run, if they are retrievers
     or `combine` can make one output from a list of theirs. Otherwise the best one runs.
+
+    `routes` has a branch for each Route of your own.
     """
 
     direct: Branch | None = None
@@ -75,6 +86,7 @@ class LagRouter(RoutedRunnable[Any]):
     decompose: Branches | None = None
     clarify: Branch | None = None
     off_topic: Branch | None = None
+    routes: dict[Any, Branch] = Field(default_factory=dict)  # by name, once it is built
     embedder: Any = None
     selector: Branch | None = None
     combine: Callable[[list[Any]], Any] | None = None
@@ -115,9 +127,10 @@ class LagRouter(RoutedRunnable[Any]):
         return graph
 
     def _targets(self) -> Targets[Runnable[Any, Any]]:
-        return Targets({name: getattr(self, name) for name in ROLES}, "branch")
+        return Targets({name: getattr(self, name) for name in ROLES} | self.routes, "branch")
 
     def _bound(self, router: Router) -> Router:
+        router, self.routes = with_own_targets(router, self.routes, self.embedder, "branch")
         return bind(router, self._targets(), self.embedder)
 
     def _choose(

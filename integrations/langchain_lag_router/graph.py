@@ -22,6 +22,7 @@ from lag_router._kit import (
     picked_option,
     router_or_default,
     stands_aside,
+    with_own_targets,
 )
 from langchain_lag_router._branches import bind, follow, follow_selector
 from langchain_lag_router._chain import LagChain
@@ -54,6 +55,7 @@ def route_edge(
     decompose: Nodes | None = None,
     clarify: str | None = None,
     off_topic: str | None = None,
+    routes: Mapping[Any, str] | None = None,
     key: str = "messages",
     router: Router | None = None,
     embedder: Any = None,
@@ -65,17 +67,20 @@ def route_edge(
     `retrieve` and `decompose` may have a node for each source: a dict, or a list of sources that
     are named after their nodes. Where the best are close, `selector` gets the state and names one.
     Without it the best one runs, or with `fan_out` they all do, which needs a state with reducers.
+
+    `routes` has a node for each Route of your own.
     """
     if not retrieve or not (isinstance(selector, Runnable | None) or callable(selector)):
         raise InputError(f"{_TAKES_NODES} selector= takes a function of the state.")
     lone = {"direct": direct, "clarify": clarify, "off_topic": off_topic}
     searching = {"retrieve": retrieve, "decompose": decompose}
+    router, own = with_own_targets(router_or_default(router), routes, embedder, "node")
     targets = Targets[str](
-        {route: _node(node) for route, node in lone.items() if node}
+        {route: _node(node) for route, node in (lone | own).items() if node}
         | {route: _nodes(nodes) for route, nodes in searching.items() if nodes},
         "branch",
     )
-    bound = bind(router_or_default(router), targets, embedder)
+    bound = bind(router, targets, embedder)
 
     def lag_route(state: Any, config: RunnableConfig) -> Any:
         def route(router: Router) -> Decision:

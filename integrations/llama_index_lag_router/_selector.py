@@ -1,6 +1,6 @@
 """LagSelector: chooses a router's tool with no LLM call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,7 @@ from lag_router._kit import (
     sharing,
     stands_aside,
     watch,
+    with_own_targets,
 )
 from llama_index_lag_router._inputs import embed_as, hints_in, message_in, new_turn
 from llama_index_lag_router._tools import Tools, as_tools, assign, source_for, source_names
@@ -67,7 +68,8 @@ class LagSelector(BaseSelector):
     route its tools by name, by position or themselves. Where several serve one route, `embedder`
     compares their descriptions with the query. If the best are close, `selector` chooses.
     Without one the best is selected, or with `select_multi` they all are. A `decompose` message
-    with no tool of its own selects each tool that it needs.
+    with no tool of its own selects each tool that it needs. `routes` has a tool for each Route of
+    your own.
 
     Until the rollout is on, `selector` makes every choice.
     """
@@ -80,6 +82,7 @@ class LagSelector(BaseSelector):
         decompose: Tools = None,
         clarify: Tools = None,
         off_topic: Tools = None,
+        routes: Mapping[Any, Tools] | None = None,
         router: Router | None = None,
         embedder: Any = None,
         selector: BaseSelector | None = None,
@@ -90,8 +93,8 @@ class LagSelector(BaseSelector):
                 f"selector= takes a LlamaIndex selector, not {type(selector).__name__}."
             )
         given = zip(ROLES, (direct, retrieve, decompose, clarify, off_topic), strict=True)
-        self._tools = {role: as_tools(role, tools) for role, tools in given}
-        self._router = router_or_default(router)
+        self._router, own = with_own_targets(router_or_default(router), routes, embedder, "tool")
+        self._tools = {role: as_tools(role, tools) for role, tools in (*given, *own.items())}
         self._engine = engine_of(self._router)
         self._embedder = self._engine.chooser.embedder
         if self._embedder is None and embedder is not None:
@@ -134,8 +137,9 @@ class LagSelector(BaseSelector):
     def _watched(
         self, choices: Sequence[ToolMetadata], query: QueryBundle, chosen: MultiSelection
     ) -> LagSelection:
-        route = self._targets(choices).route_to(chosen.inds)
-        decision = watch(self._router, partial(_route, query), route)
+        targets = self._targets(choices)
+        router = self._router_for(choices, targets)
+        decision = watch(router, partial(_route, query), targets.choice_of(chosen.inds))
         return LagSelection(selections=chosen.selections, decision=decision)
 
     def _ours(self, shortlist: Shortlist[int], query: QueryBundle) -> LagSelection:

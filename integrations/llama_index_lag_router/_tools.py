@@ -38,7 +38,7 @@ def assign(
     targets: Mapping[str, Sequence[str | int | ToolMetadata]], tools: Sequence[ToolMetadata]
 ) -> dict[str, list[int]]:
     """Stated targets come first, then tools named after a route. The rest serve `retrieve`."""
-    serving = {route: [_position(route, t, tools) for t in targets[route]] for route in ROLES}
+    serving = {route: [_position(route, t, tools) for t in each] for route, each in targets.items()}
     stated = {position for positions in serving.values() for position in positions}
     free = {position: tool.name for position, tool in enumerate(tools) if position not in stated}
     for route in ROLES:

@@ -150,7 +150,8 @@ def route_file(
                     rest = map(_cell, map(_flat(fields).get, header[1:]))
                     table.writerow([guarded(printable(row.text)), *rest])
     count = shares.total()
-    each = (f"{route} {shares[route] / max(count, 1):.1%}" for route in ROUTES)
+    routes = (*ROUTES, *router.config.routes)
+    each = (f"{route} {shares[route] / max(count, 1):.1%}" for route in routes)
     complain(f"{count:,} {'message' if count == 1 else 'messages'}: {', '.join(each)}")
 
 

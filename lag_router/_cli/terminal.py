@@ -38,8 +38,12 @@ def complain(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def _colour(decision: Decision) -> str:
+    return _COLOURS.get(decision.route, "cyan")
+
+
 def show_route(out: Console, decision: Decision) -> None:
-    route = (decision.route, f"bold {_COLOURS[decision.route]}")
+    route = (printable(decision.route), f"bold {_colour(decision)}")
     flags = f"  [{', '.join(decision.flags)}]" if decision.flags else ""
     out.print(Text.assemble(route, "  ", decision.reason, (flags, "dim")))
 
@@ -50,7 +54,7 @@ def show_signals(out: Console, decision: Decision, config: Config) -> None:
     for signal in Signals._fields:
         value, weight = getattr(decision.complexity, signal), getattr(config.weights, signal)
         filled = round(_BAR_WIDTH * value / weight) if weight else 0
-        bar = (full * filled, _COLOURS[decision.route]), (empty * (_BAR_WIDTH - filled), "dim")
+        bar = (full * filled, _colour(decision)), (empty * (_BAR_WIDTH - filled), "dim")
         out.print(Text.assemble(f"  {signal:<10}", *bar, f" {value:.2f} of {weight:.2f}"))
 
 

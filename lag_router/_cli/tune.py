@@ -59,7 +59,7 @@ def evaluate(
         raise InputError(f"--fail-under takes {' or '.join(_GATED)}, from 0 to 1, as in 0.8.")
     refuse_to_overwrite(html, files, config, b"" if overwrite else _PAGE)
     router = configured_router(config).load()
-    with _rows(files, text_column, label_column, "Routing") as rows:
+    with _rows(router, files, text_column, label_column, "Routing") as rows:
         report = tuning.evaluate(rows, router)
     if html:
         save(html, report.to_html())
@@ -99,7 +99,7 @@ def calibrate(
     refuse_to_overwrite(output, files)
     present = output if output and layers.config_file(output).is_file() else None
     router = _router(config or present)
-    with _rows(files, text_column, label_column, "Calibrating", labels) as rows:
+    with _rows(router, files, text_column, label_column, "Calibrating", labels) as rows:
         result = tuning.calibrate(
             rows, output, budget=limits, costs=costs, spend=spend, router=router
         )
@@ -123,7 +123,7 @@ def fit(
 
     present = output if (output / "lag.toml").is_file() else None
     router = _router(config or present)
-    with _rows(files, text_column, label_column, "Fitting") as rows:
+    with _rows(router, files, text_column, label_column, "Fitting") as rows:
         result = tuning.fit(rows, output, router=router)
     _show(result, as_json)
     complain(_how_to_use(output))
@@ -136,9 +136,15 @@ def _router(config: Path | None) -> Router:
 
 @contextmanager
 def _rows(
-    files: list[str], text: str | None, label: str | None, doing: str, labels: bool = True
+    router: Router,
+    files: list[str],
+    text: str | None,
+    label: str | None,
+    doing: str,
+    labels: bool = True,
 ) -> Iterator[Iterator[Row]]:
-    each = (read(file, text_column=text, label_column=label, labels=labels) for file in files)
+    own = list(router.config.routes)
+    each = (read(f, text_column=text, label_column=label, labels=labels, routes=own) for f in files)
     with progress() as bar:
         yield counted(bar, chain.from_iterable(each), doing)
 

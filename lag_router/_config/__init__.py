@@ -13,7 +13,7 @@ from lag_router._config.ladder import LADDER
 from lag_router._config.layers import Settings, from_environment, from_file, merge
 from lag_router._config.model import ModelFiles, fitted_settings, warn_if_unsuited
 from lag_router._errors import ConfigError, InputError
-from lag_router._types import Complexity, Route, Signals
+from lag_router._types import ROUTES, Complexity, Route, Signals
 
 
 class Config(sections.Section):
@@ -30,6 +30,7 @@ class Config(sections.Section):
     budget: sections.Budget = sections.Budget()
     model: ModelFiles = ModelFiles()
 
+    routes: steering.OwnRoutes = Field(default_factory=dict)
     rules: dict[str, steering.Rule] = Field(default_factory=dict)
     small_talk: steering.Wording = steering.Wording()
     hints: steering.HintEffects = steering.HintEffects()
@@ -49,6 +50,7 @@ class Config(sections.Section):
             super().__init__(**merge(fitted_settings(settings.get("model")), by_signal))
         except ValidationError as error:
             raise ConfigError(describe(error, settings)) from None
+        self._check_rules()
         self._check_modes()
 
     def __hash__(self) -> int:
@@ -123,6 +125,15 @@ class Config(sections.Section):
 
     def _mode_names(self) -> list[str]:
         return list(steering.MODES | self.modes)
+
+    def _check_rules(self) -> None:
+        known = [*ROUTES, *self.routes]
+        for name, rule in self.rules.items():
+            if rule.route is not None and rule.route not in known:
+                raise ConfigError(
+                    f"rules.{name}.route should be one of {', '.join(known)}, not "
+                    f"{rule.route!r:.60}. A route of your own needs its table under routes."
+                )
 
     def _check_modes(self) -> None:
         if self.routing.mode not in self._mode_names():

@@ -1,13 +1,14 @@
 """The sections that steer a decision: rules, what hints add, tiers, modes and the envelope."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lag_router._config.sections import Count, NonNegative, Number, Section, Share
-from lag_router._types import Route, Tier
+from lag_router._types import RESERVED_NAMES, Route, Tier
 
 
 def _listed(value: object) -> object:
@@ -56,7 +57,9 @@ class Addition(Section):
 
 
 class Rule(Wording):
-    route: Route | None = None
+    route: Route | str | None = (
+        None  # Config checks it, since it may be one of the application's own
+    )
     add: Addition | None = None
 
     @model_validator(mode="after")
@@ -66,6 +69,35 @@ class Rule(Wording):
         if (self.route is None) == (self.add is None):
             raise ValueError("give either route or add")
         return self
+
+
+class OwnRoute(Section):
+    description: Words
+    examples: Annotated[tuple[Words, ...], BeforeValidator(_listed)] = ()
+
+
+def _by_name(routes: Any) -> Any:
+    """A list of Routes, or of tables that each have a name, does as well as a table of them."""
+    if not isinstance(routes, list | tuple):
+        return routes
+    fields = (getattr(each, "__dict__", each) for each in routes)
+    tables = [dict(each) for each in fields if isinstance(each, Mapping)]
+    named = {table.pop("name", None): table for table in tables}
+    if None in named or len(named) < len(routes):
+        raise ValueError("should each have a name of their own, and a description")
+    return named
+
+
+def _none_built_in(routes: dict[str, OwnRoute]) -> dict[str, OwnRoute]:
+    for name in routes:
+        if name.strip().lower() in RESERVED_NAMES:
+            raise ValueError(f"the name {name!r} is built in, so give your route another")
+    return routes
+
+
+OwnRoutes = Annotated[
+    dict[Words, OwnRoute], BeforeValidator(_by_name), AfterValidator(_none_built_in)
+]
 
 
 class HintEffects(Section):

@@ -75,8 +75,9 @@ class AgentRules:
     def __init__(
         self, router: Router, models: Any, tools: Any, search_tools: Any, plain_questions: bool
     ) -> None:
-        self.models = _keyed("models", models, [*ROUTES, *known_keys(router.config)])
-        self.allowed = {key: _names(each) for key, each in _keyed("tools", tools, ROUTES).items()}
+        routes = [*ROUTES, *engine_of(router).routes]
+        self.models = _keyed("models", models, [*routes, *known_keys(router.config)])
+        self.allowed = {key: _names(each) for key, each in _keyed("tools", tools, routes).items()}
         self.plain_questions = plain_questions
         self._search_tools = None if search_tools is None else _names(search_tools)
 

@@ -1,4 +1,4 @@
-"""A message's one path: shortcut, analyse, policy, arbitrate, sources."""
+"""A message's one path: shortcut, own routes, analyse, policy, arbitrate, sources."""
 
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -6,17 +6,27 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lag_router._calls import deadline
 from lag_router._config import Config
 from lag_router._config.layers import merge
 from lag_router._english.small_talk import asks_for_a_tool
+from lag_router._own_routes import route as own
 from lag_router._routing.analysis import Analysis, Extent, ToAnalyse, analyse, as_it_stands
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.conversation import Conversation, mode_of, search_in
 from lag_router._routing.history import analyse_by_rules
-from lag_router._routing.policy import completed, placed, policy, shortcut, unscored
+from lag_router._routing.policy import (
+    claimed,
+    completed,
+    may_be_claimed,
+    placed,
+    policy,
+    shortcut,
+    unscored,
+    yields_to,
+)
 from lag_router._routing.shadow import Shadow
 from lag_router._scoring.gateway import Gateway
 from lag_router._scoring.model import Model
@@ -24,7 +34,19 @@ from lag_router._scoring.scorer import Measurement, Scorer, Scores
 from lag_router._scoring.wrappers import exchange_of, own_words
 from lag_router._sources.choose import Chooser, Query
 from lag_router._sources.source import Key, name_of
-from lag_router._types import SEARCHING, Decision, Exchange, Route, SearchIn, amend, fall_back
+from lag_router._types import (
+    SEARCHING,
+    Decision,
+    Exchange,
+    OldChoice,
+    Route,
+    SearchIn,
+    amend,
+    fall_back,
+)
+
+if TYPE_CHECKING:
+    from lag_router._own_routes.claims import Claim, Claimer
 
 T = TypeVar("T")
 
@@ -38,7 +60,8 @@ class _Message(NamedTuple):
     conversation: Conversation
     config: Config  # of its mode
     search_in: SearchIn
-    imposed: Route | None  # by the application, or by a rollout that is not yet on
+    imposed: str | None  # by the application, or by a rollout that is not yet on
+    source: str | None = None  # that the old router chose
 
 
 @dataclass(frozen=True)
@@ -51,16 +74,17 @@ class Engine:
     gateway: Gateway
     arbiter: Arbiter | None = None
     shadow: Shadow | None = None
-    unserved: Mapping[Route, str] = field(default_factory=dict)  # why a route has no target
+    claimer: "Claimer | None" = None  # if the application has routes of its own
+    unserved: Mapping[str, str] = field(default_factory=dict)  # why a route has no target
     known: Mapping[Exchange, Measurement] = field(default_factory=dict)  # see `prescored`
     timed_out: frozenset[Hashable] = frozenset()  # in that batch
     modes: dict[str, Config] = field(default_factory=dict)  # see `config_for`
     asked: dict[Hashable, Any] | None = None  # see `_once`
     only_watches: bool = False  # the application does as it did before, so no source is chosen
-    chosen: Route | None = None  # by its own selector, which then stands for the old router
+    chosen: OldChoice | None = None  # by its own selector, which then stands for the old router
 
     def decide(
-        self, conversations: Sequence[Conversation], force: Route | None, *, explain: bool = False
+        self, conversations: Sequence[Conversation], force: str | None, *, explain: bool = False
     ) -> list[Routed]:
         """With `explain`, each also says what to search for, even where the route was forced."""
         if not (self.gateway.reports and conversations) or self._has_counted(conversations):
@@ -78,9 +102,11 @@ class Engine:
             monitor.time("request", seconds)
         return routed
 
-    def understand(self, conversation: Conversation, force: Route | None) -> Routed:
+    def understand(self, conversation: Conversation, force: str | None) -> Routed:
         """The decision, and what to search for. A plain `direct` takes the words as they stand."""
-        ((decision, analysis),) = self.decide([conversation], force, explain=True)
+        beyond_us = {name: f"a chain or an engine can't carry out {name}" for name in self.routes}
+        engine = replace(self, unserved={**self.unserved, **beyond_us}) if beyond_us else self
+        ((decision, analysis),) = engine.decide([conversation], force, explain=True)
         if decision.route == "direct" and "off_topic" not in decision.flags:
             analysis = as_it_stands(ToAnalyse(conversation, self.config))
         return Routed(decision, analysis)
@@ -99,7 +125,7 @@ class Engine:
     def _decide(
         self,
         conversations: Sequence[Conversation],
-        force: Route | None,
+        force: str | None,
         explain: bool,
         scores: Scores,
     ) -> list[Routed]:
@@ -112,7 +138,7 @@ class Engine:
         self._scored.update(scores.new)
         return self._with_sources(routed, force) if self._chooses_sources else routed
 
-    def _message(self, conversation: Conversation, force: Route | None, scores: Scores) -> _Message:
+    def _message(self, conversation: Conversation, force: str | None, scores: Scores) -> _Message:
         config = self.config_for(mode_of(conversation, self.config))
         where = search_in(conversation, config)
         if self.chooser.leaves_nothing(where):
@@ -120,22 +146,31 @@ class Engine:
             conversation = replace(conversation, hints=hints)
         if force or self._is_on:
             return _Message(conversation, config, where, force)
-        if self.shadow is None:
-            return _Message(conversation, config, where, self.chosen or self.config.rollout.route)
+        if (shadow := self.shadow) is None:
+            route = self.chosen.route if self.chosen else self.config.rollout.route
+            return _Message(conversation, config, where, route)
 
         def ours() -> Decision:
-            # The file holds no source, so the selector's call would be wasted.
+            # The file records what we choose unaided, so the selector is not called.
             alone = replace(self, shadow=None, chooser=self.chooser.without_selector(), unserved={})
             alone = replace(alone, asked=None, only_watches=False, chosen=None)
             return alone._decide([conversation], None, False, scores)[0].decision
 
-        old = partial(self.shadow.route, conversation, ours, self.chosen)
-        return _Message(conversation, config, where, self._once(old, conversation.as_given))
+        def old() -> OldChoice:
+            theirs = self.chosen or shadow.ask(conversation, self.routes, self.chooser.names)
+            shadow.record(conversation, theirs, ours)
+            return theirs
+
+        return _Message(conversation, config, where, *self._once(old, conversation.as_given))
 
     def _route(
-        self, messages: Sequence[_Message], force: Route | None, explain: bool, scores: Scores
+        self, messages: Sequence[_Message], force: str | None, explain: bool, scores: Scores
     ) -> list[Routed]:
         shortcuts = [self._shortcut(message, force) for message in messages]
+        claims = self._claims(messages, shortcuts)
+        for at, (name, chance, _) in claims.items():
+            if name and name not in self.unserved:
+                shortcuts[at] = claimed(name, chance, messages[at].config)
         wanted = [
             ToAnalyse(each.conversation, each.config, self._extent(each, decision, explain))
             for each, decision in zip(messages, shortcuts, strict=True)
@@ -143,7 +178,7 @@ class Engine:
         analyses = self._analyse(wanted, scores)
         routed = []
         for message, decision, analysis in zip(messages, shortcuts, analyses, strict=True):
-            conversation, config, where, _ = message
+            conversation, config, where, _, source = message
             if decision is None:
                 decision = policy(analysis, config)
                 if self.arbiter:
@@ -156,16 +191,41 @@ class Engine:
                 decision = completed(decision, analysis, config)
             if where != "smart":
                 decision = amend(decision, search_in=where)
+            if source and decision.route in SEARCHING:
+                is_permitted = source in self.chooser.permitted(where, decision.route)
+                decision = amend(decision, sources=(source,) if is_permitted else ())
             routed.append(Routed(decision, analysis))
+        for at, claim in claims.items():
+            routed[at] = routed[at]._replace(decision=self._noting(claim, routed[at].decision))
         return routed
+
+    def _claims(
+        self, messages: Sequence[_Message], shortcuts: Sequence[Decision | None]
+    ) -> "dict[int, Claim]":
+        if self.claimer is None:
+            return {}
+        words = {
+            at: message.conversation.words
+            for at, message in enumerate(messages)
+            if message.imposed is None and may_be_claimed(shortcuts[at])
+        }
+        ask = partial(self.claimer.claims, list(words.values()), self.config.providers.timeout)
+        claims = zip(words, self._once(ask, "claims", words, self.routes), strict=True)
+        return {at: claim for at, claim in claims if yields_to(shortcuts[at], claim.chance)}
+
+    def _noting(self, claim: "Claim", decision: Decision) -> Decision:
+        if claim.route is None or claim.route not in self.unserved:
+            return amend(decision, *claim.flags)
+        remark = f"; {self.unserved[claim.route]}, to which it belongs"
+        return amend(decision, *claim.flags, "route_unavailable", remark=remark)
 
     def _analyse(self, messages: Sequence[ToAnalyse], scores: Scores) -> list[Analysis]:
         if all(message.extent == "words" for message in messages):
             return list(map(as_it_stands, messages))
         return (analyse if self.scorer._reads_history else analyse_by_rules)(messages, scores)
 
-    def _shortcut(self, message: _Message, force: Route | None) -> Decision | None:
-        conversation, config, _, imposed = message
+    def _shortcut(self, message: _Message, force: str | None) -> Decision | None:
+        conversation, config, _, imposed, _ = message
         if force:
             return self._available(unscored(force, "The application chose this route.", config), ())
         if imposed is None:
@@ -195,10 +255,10 @@ class Engine:
             return fall_back(decision, self.unserved[route])
         return decision
 
-    def _with_sources(self, routed: list[Routed], force: Route | None) -> list[Routed]:
+    def _with_sources(self, routed: list[Routed], force: str | None) -> list[Routed]:
         alike: dict[tuple[str, SearchIn], list[int]] = defaultdict(list)
         for at, (decision, _) in enumerate(routed):
-            if decision.route in SEARCHING:
+            if decision.route in SEARCHING and not decision.sources:
                 alike[decision.mode, decision.search_in].append(at)
         for (mode, where), group in alike.items():
             config = self.config_for(mode)
@@ -220,7 +280,8 @@ class Engine:
         text = None if "redaction_failed" in decision.flags else analysis.subject
         # "Summarise this" is near no source. Nor is anything turned away until we are on.
         has_subject = bool(analysis.words) and not analysis.points_at_a_document
-        return Query(text, decision.route, analysis.earlier, has_subject and self._is_on)
+        route: Route = "decompose" if decision.route == "decompose" else "retrieve"
+        return Query(text, route, analysis.earlier, has_subject and self._is_on)
 
     def _in_time(self, conversations: Sequence[Conversation]) -> AbstractContextManager[None]:
         """Every wait for a provider ends by the deadline, and the decision does without it."""
@@ -261,7 +322,13 @@ class Engine:
     @property
     def calls_out(self) -> bool:
         """Whether a decision may wait for one of the user's functions."""
-        return bool(self.chooser.sources or self.arbiter or self.shadow or self.replaced_signals)
+        compares = self.chooser.sources or self.claimer
+        return bool(compares or self.arbiter or self.shadow or self.replaced_signals)
+
+    @property
+    def routes(self) -> list[str]:
+        """The names of the application's own."""
+        return [route.name for route in self.claimer.routes] if self.claimer else []
 
     @property
     def replaced_signals(self) -> frozenset[str]:
@@ -298,6 +365,22 @@ class Engine:
     def without(self, *routes: Route) -> "Engine":
         return self.with_settings(routing={"disabled": (*self.config.routing.disabled, *routes)})
 
+    def with_routes(self, given: Iterable[own.Route], embedder: Any = None) -> "Engine":
+        """With these routes too. The router's own embedder comes first, if it has one."""
+        declared = self.claimer.routes if self.claimer else own.configured(self.config)
+        if not (routes := own.joined(declared, given)):
+            return self
+        # Imported late, since NumPy is slow to import.
+        from lag_router._own_routes.claims import Claimer
+        from lag_router._scoring.taught import taught_labels
+
+        own.check_apart((route.name for route in routes), self.chooser.names)
+        embedder = embedder if self.chooser.embedder is None else self.chooser.embedder
+        if self.claimer and {*routes} == {*declared} and embedder is self.claimer.embedder:
+            return self  # and its vectors still serve
+        claimer = Claimer(routes, embedder, self.gateway, taught_labels(self.config))
+        return replace(self, claimer=claimer)
+
     def choosing_among(self, keys: Iterable[Key], embedder: Any = None) -> "Engine":
         return replace(self, chooser=self.chooser.of(keys, embedder, self.config))
 
@@ -306,7 +389,7 @@ class Engine:
         retrieve: Collection[Key],
         decompose: Collection[Key],
         embedder: Any,
-        unserved: Mapping[Route, str],
+        unserved: Mapping[str, str],
     ) -> "Engine":
         """Each route chooses among its own sources, or if it has none, among the other's.
 
@@ -316,6 +399,7 @@ class Engine:
         chooser = self.chooser.of([*retrieve, *decompose], embedder, self.config)
         chooser = chooser.among([*map(name_of, retrieve or decompose)], ["retrieve"])
         chooser = chooser.among([*map(name_of, decompose or retrieve)], ["decompose"])
+        own.check_apart(self.routes, chooser.names)
         early = {route: why for route, why in unserved.items() if route not in SEARCHING}
         return replace(self, chooser=chooser, unserved=early)
 

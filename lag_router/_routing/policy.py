@@ -25,12 +25,14 @@ from lag_router._types import (
 )
 
 # A route's tier under a light load, and under a heavy or unknown one. Small talk is trivial.
-_TIERS: dict[Route, tuple[Tier, Tier]] = {
+_TIERS: dict[str, tuple[Tier, Tier]] = {
     "direct": ("simple", "simple"),
     "clarify": ("simple", "simple"),
     "retrieve": ("simple", "standard"),
     "decompose": ("complex", "complex"),
 }
+_OWN_ROUTE_TIERS: tuple[Tier, Tier] = ("standard", "standard")  # we can't know what it involves
+_LIKELY = 0.6
 _NOTHING = Signals(scope=0.0, depth=0.0, ambiguity=0.0)
 
 
@@ -50,6 +52,21 @@ def shortcut(conversation: Conversation, config: Config) -> Decision | None:
     if has_nothing_to_search:
         return unscored("direct", "There is nothing to search.", config, "nothing_to_search")
     return None
+
+
+def may_be_claimed(decided: Decision | None) -> bool:
+    """The application's own routes come after its rules, and before the other shortcuts."""
+    return decided is None or {"rule", "mode_set"}.isdisjoint(decided.flags)
+
+
+def yields_to(decided: Decision | None, chance: float | None) -> bool:
+    """Plain small talk, such as "are you human?", yields only to a claim that is likely right."""
+    return decided is None or decided.tier != "trivial" or chance is None or chance >= _LIKELY
+
+
+def claimed(route: str, chance: float | None, config: Config) -> Decision:
+    decision = unscored(route, f"It belongs to the route {route!r}.", config, "own_route")
+    return amend(decision, confidence=chance)
 
 
 def policy(analysis: Analysis, config: Config) -> Decision:
@@ -164,13 +181,14 @@ def tier_for(route: Route, analysis: Analysis, load: float, config: Config) -> T
     return by_load if is_steered else tier_of(route, 0.0, config)
 
 
-def tier_of(route: Route, load: float | None, config: Config) -> Tier:
+def tier_of(route: str, load: float | None, config: Config) -> Tier:
     tiers = config.tiers
-    tier = _TIERS[route][load is None or load / config.schedule(0) >= tiers.standard_from]
+    is_heavy = load is None or load / config.schedule(0) >= tiers.standard_from
+    tier = _TIERS.get(route, _OWN_ROUTE_TIERS)[is_heavy]
     return tier if tiers.at_least == "trivial" else max(tier, tiers.at_least, key=TIERS.index)
 
 
-def unscored(route: Route, reason: str, config: Config, *flags: Flag) -> Decision:
+def unscored(route: str, reason: str, config: Config, *flags: Flag) -> Decision:
     tier, mode = tier_of(route, None, config), config.routing.mode
     return Decision(route=route, reason=reason, flags=flags, tier=tier, mode=mode)
 

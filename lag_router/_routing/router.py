@@ -1,7 +1,7 @@
 """The Router: a shell that checks its arguments, round the Engine that decides."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from copy import copy
 from functools import partial
 from typing import Any, Self
@@ -10,6 +10,7 @@ from lag_router._calls import off_loop
 from lag_router._config import Config
 from lag_router._config.steering import TierSettings
 from lag_router._errors import InputError, as_list
+from lag_router._own_routes.route import Route
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.engine import Engine
@@ -21,7 +22,7 @@ from lag_router._scoring.gateway import Gateway, Redactor
 from lag_router._scoring.scorer import Scorer
 from lag_router._sources.choose import Chooser, Selector
 from lag_router._sources.source import Source
-from lag_router._types import ROUTES, Content, Decision, History, Route
+from lag_router._types import ROUTES, Content, Decision, History
 
 
 class Router:
@@ -29,6 +30,9 @@ class Router:
 
     With `sources`, a decision that searches also says where. They are compared by `embedder`, or
     else by BM25, and `selector(question, sources)` names one where the best are close.
+
+    With `routes`, a message that belongs to one of them gets its name as its route. `embedder`
+    helps to judge that too.
 
     `scope`, `depth` and `ambiguity` each replace one of the model's signals with a function from
     the message to a non-negative number, or with a chain such as `["model", LLMDepth(llm)]`.
@@ -41,6 +45,7 @@ class Router:
         self,
         config: Config | None = None,
         *,
+        routes: Iterable[Route] = (),
         sources: Iterable[Source] = (),
         embedder: Any = None,
         selector: Selector | None = None,
@@ -67,7 +72,7 @@ class Router:
             gateway,
             None if arbiter is None else Arbiter(arbiter, gateway, config.providers.timeout),
             Shadow(old_router, rollout, gateway) if rollout.state == "shadow" else None,
-        )
+        ).with_routes(routes)
 
     @property
     def config(self) -> Config:
@@ -78,20 +83,22 @@ class Router:
         return self._engine.scorer
 
     def load(self) -> Self:
-        """Load and verify the model, and embed the sources, now rather than at first use."""
+        """Load and verify the model, and embed the examples, now rather than at first use."""
         self.scorer._model()
         self._engine.chooser.load()
+        if self._engine.claimer:
+            self._engine.claimer.load()
         return self
 
     def route(
         self,
         message: Content,
         history: History | None = None,
-        force: Route | None = None,
+        force: str | None = None,
         hints: GivenHints = None,
     ) -> Decision:
         """Decide on one message. `history` holds the earlier turns, oldest first."""
-        check_force(force)
+        check_force(force, self._engine.routes)
         conversation = Conversation.read(message, history, hints=hints)
         return self._engine.decide([conversation], force)[0].decision
 
@@ -99,7 +106,7 @@ class Router:
         self,
         message: Content,
         history: History | None = None,
-        force: Route | None = None,
+        force: str | None = None,
         hints: GivenHints = None,
     ) -> Decision:
         """Decide in a worker thread, so that the model never blocks the event loop."""
@@ -110,11 +117,11 @@ class Router:
         self,
         texts: Iterable[Content],
         histories: Iterable[History | None] | None = None,
-        force: Route | None = None,
+        force: str | None = None,
         hints: GivenHints = None,
     ) -> list[Decision]:
         """Decide on many messages at once. Each gets the decision that it would get alone."""
-        check_force(force)
+        check_force(force, self._engine.routes)
         texts = as_list(texts, "texts")
         histories = [None] * len(texts) if histories is None else as_list(histories, "histories")
         if len(histories) != len(texts):
@@ -137,9 +144,9 @@ class Router:
         return settings
 
 
-def check_force(force: object) -> None:
-    if force is not None and force not in ROUTES:
-        raise InputError(f"force should be None or one of {', '.join(ROUTES)}, not {force!r:.60}.")
+def check_force(force: object, own_routes: Collection[str] = ()) -> None:
+    if force is not None and force not in (known := (*ROUTES, *own_routes)):
+        raise InputError(f"force should be None or one of {', '.join(known)}, not {force!r:.60}.")
 
 
 def router_or_default(router: Router | None) -> Router:

@@ -4,7 +4,7 @@ import errno
 import inspect
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -13,10 +13,12 @@ from lag_router._calls import awaited
 from lag_router._config.operations import Rollout
 from lag_router._errors import ConfigError, InputError
 from lag_router._locks import ON_WINDOWS, locked
+from lag_router._own_routes.route import Route
 from lag_router._routing.conversation import Conversation
 from lag_router._scoring.gateway import Gateway
+from lag_router._sources.source import Source
 from lag_router._telemetry import log_fallback, logger
-from lag_router._types import ROUTES, Content, Decision, History, Route
+from lag_router._types import ROUTES, SEARCHING, Content, Decision, History, OldChoice
 
 OldRouter = Callable[[Content, History], Any]
 
@@ -41,25 +43,31 @@ class Shadow:
                 f"Can't write to {self._path}: {error.strerror}. Change rollout.file."
             ) from None
 
-    def route(
-        self, conversation: Conversation, ours: Callable[[], Decision], chosen: Route | None = None
-    ) -> Route:
-        """The old router's choice. No fault of ours can change or lose it."""
-        chosen = chosen or awaited(self._old_router(*conversation.as_given))
-        if not (isinstance(chosen, str) and chosen in ROUTES):
-            raise InputError(
-                f"old_router should return one of {', '.join(ROUTES)}. Map its own labels to those."
-            )
-        route = ROUTES[ROUTES.index(chosen)]  # a plain str, even for a member of an enum
+    def ask(
+        self, conversation: Conversation, routes: Collection[str], sources: Collection[str]
+    ) -> OldChoice:
+        """`routes` are the application's own."""
+        said = awaited(self._old_router(*conversation.as_given))
+        if choice := _choice_in(said, [*ROUTES, *routes], sources):
+            return choice
+        where = f" For a search it may name the source: {', '.join(sources):.300}." * bool(sources)
+        raise InputError(
+            f"old_router should return one of {', '.join([*ROUTES, *routes])}. Map its own labels "
+            f"to those.{where}"
+        )
+
+    def record(
+        self, conversation: Conversation, theirs: OldChoice, ours: Callable[[], Decision]
+    ) -> None:
+        """No fault of ours can change or lose the old router's choice."""
         try:
-            self._record(conversation, route, ours())
+            self._record(conversation, theirs, ours())
         except Exception as error:
             private = self._gateway.redacts
             log_fallback("The shadow", error, "the message is not recorded", private=private)
-        return route
 
-    def _record(self, conversation: Conversation, route: Route, ours: Decision) -> None:
-        self._gateway.monitor.count("shadow", route, ours.route)
+    def _record(self, conversation: Conversation, theirs: OldChoice, ours: Decision) -> None:
+        self._gateway.monitor.count("shadow", theirs.route, ours.route)
         turns = [turn for turn in conversation.history if turn.role != "system" and turn.text]
         safe = self._gateway.all_redacted([conversation.text, *(turn.text for turn in turns)])
         if safe is None or not safe[0]:
@@ -70,8 +78,10 @@ class Shadow:
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "text": safe[0],
             **({"history": history} if history else {}),
-            "route": route,
+            "route": theirs.route,
+            **({"source": theirs.source} if theirs.source else {}),
             "lag_route": ours.route,
+            **({"lag_source": ours.source} if ours.source else {}),
             "lag_tier": ours.tier,
             "lag_load": round(ours.complexity.total, 4),
             "lag_flags": ours.flags,
@@ -101,6 +111,29 @@ class Shadow:
             file.seek(size - 1)
             return file.read(1) not in (b"\n", b"")
         return False
+
+
+def _choice_in(said: Any, routes: Collection[str], sources: Collection[str]) -> OldChoice | None:
+    """It may give a route, a source, or both: as a pair, or as a Decision or its dict does."""
+    if isinstance(said, Decision):
+        said = said.to_dict()
+    if isinstance(said, Mapping):
+        said = said.get("route", "retrieve"), said.get("source")
+    is_pair = isinstance(said, tuple | list) and len(said) == 2
+    route, source = map(_name, said if is_pair else (said, None))
+    if route is not None and route not in routes and route in sources:
+        return OldChoice("retrieve", route)
+    if route is None or route not in routes:
+        return None
+    if source is None or route not in SEARCHING:
+        return OldChoice(route)
+    return OldChoice(route, source) if source in sources or not sources else None
+
+
+def _name(said: Any) -> str | None:
+    """A plain str, even for a member of an enum. A Route or a Source gives its own."""
+    name = said.name if isinstance(said, Route | Source) else said
+    return str.__str__(name) if isinstance(name, str) else None
 
 
 def _takes_two_arguments(function: Any) -> bool:

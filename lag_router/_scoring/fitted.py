@@ -10,16 +10,14 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from lag_router._manifest import FittedManifest, model_digest
 from lag_router._scoring.model import Model, Reading
+from lag_router._scoring.vectors import Array, logistic
 from lag_router._scoring.wrappers import exchange_of, own_words
 from lag_router._telemetry import logger
-from lag_router._types import Exchange, Route
-
-Array = NDArray[Any]
+from lag_router._types import ROUTES, Exchange
 
 _DEPTH_STEPS, _OUTPUTS = 4, 5  # the steps, then ambiguity
 # The prior's variances, chosen on validation data. All three centre on no correction.
@@ -32,10 +30,17 @@ class Lesson(BaseModel):
     """A labelled row, as a fitted folder keeps it."""
 
     text: str
-    route: Route
+    route: str | None = None  # None where only its source was labelled
+    source: str | None = None
     hops: int | None = None
     history: list[Any] = []
+    leans: bool = False  # on its history, so its words alone don't show where it belongs
     teaches: list[Literal["depth", "ambiguity"]] = []  # the signals that decided its route
+
+    @property
+    def names_a_destination(self) -> bool:
+        """A source, or a route of the application's own."""
+        return bool(self.source) or self.route not in (*ROUTES, None)
 
     def exchange(self) -> Exchange:
         turns = ((turn["role"], turn["content"]) for turn in self.history)
@@ -45,7 +50,7 @@ class Lesson(BaseModel):
         """What each output should be, or NaN where the label doesn't say."""
         wanted = [np.nan] * _OUTPUTS
         if "depth" in self.teaches and self.route != "clarify":
-            look_ups = {"direct": 0, "retrieve": 1}.get(self.route, max(self.hops or 0, 2))
+            look_ups = {"direct": 0, "retrieve": 1}.get(self.route or "", max(self.hops or 0, 2))
             exact = self.route != "decompose" or look_ups == self.hops
             known = min(look_ups + exact, _DEPTH_STEPS)
             wanted[:known] = [float(look_ups > step) for step in range(known)]
@@ -63,6 +68,8 @@ class Head(NamedTuple):
 
     @classmethod
     def learn(cls, readings: Sequence[Reading], lessons: Sequence[Lesson]) -> "Head":
+        if not lessons:
+            return cls(np.zeros(_OUTPUTS), np.zeros(_OUTPUTS), np.zeros((_OUTPUTS, 0)))
         features = np.array([reading.features for reading in readings], dtype=float)
         logits = np.array([reading.logits for reading in readings])
         targets = np.array([lesson.targets() for lesson in lessons])
@@ -81,6 +88,8 @@ class Head(NamedTuple):
         return cls(found[:, 0] - weights @ centre, found[:, 1], weights)
 
     def correct(self, reading: Reading) -> Reading:
+        if not self.weights.size:
+            return reading
         shipped = np.array(reading.logits)
         logits = shipped + self.biases + self.slopes * shipped + self.weights @ reading.features
         return reading._replace(logits=logits.tolist())
@@ -121,7 +130,7 @@ def _most_probable(inputs: Array, offsets: Array, targets: Array, variances: Arr
 
     found = np.zeros(len(variances))
     for _ in range(50):
-        chances = _logistic(offsets + inputs @ found)
+        chances = logistic(offsets + inputs @ found)
         curvature = (inputs.T * chances * (1 - chances)) @ inputs + np.diag(1 / variances)
         step = np.linalg.solve(curvature, inputs.T @ (targets - chances) - found / variances)
         while loss(found + step) > loss(found):
@@ -130,10 +139,6 @@ def _most_probable(inputs: Array, offsets: Array, targets: Array, variances: Arr
         if np.abs(step).max() < 1e-4:
             break
     return found
-
-
-def _logistic(logits: Array) -> Array:
-    return 0.5 + np.tanh(logits / 2) / 2
 
 
 class FittedModel(Model):
@@ -161,12 +166,11 @@ def open_fitted(folder: Path, manifest: FittedManifest, encoder: Model) -> Fitte
         "To save the result, run: lag-router fit %s -o %s",
         *[folder] * 3,
     )
-    lessons = taught_lessons(folder, manifest)
+    lessons = [lesson for lesson in kept_lessons(folder, manifest) if lesson.teaches]
     readings = encoder.read([lesson.exchange() for lesson in lessons])
     return FittedModel(encoder, Head.learn(readings, lessons))
 
 
-def taught_lessons(folder: Path, manifest: FittedManifest) -> list[Lesson]:
+def kept_lessons(folder: Path, manifest: FittedManifest) -> list[Lesson]:
     lines = manifest.verified(folder, "rows").splitlines()
-    lessons = (Lesson.model_validate(json.loads(line)) for line in lines)
-    return [lesson for lesson in lessons if lesson.teaches]
+    return [Lesson.model_validate(json.loads(line)) for line in lines]

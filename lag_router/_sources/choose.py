@@ -17,6 +17,7 @@ from lag_router._text import clip
 from lag_router._types import SEARCHING, Flag, Route, SearchIn
 
 if TYPE_CHECKING:
+    from lag_router._scoring.taught import Label
     from lag_router._sources.match import Match
 
 Selector = Callable[[str, list[Source]], Any]
@@ -50,6 +51,7 @@ class Chooser:
         selector: Selector | None,
         config: Config,
         gateway: Gateway,
+        taught: "Sequence[Label] | None" = None,  # in place of those of the config's folder
     ) -> None:
         if not (selector is None or callable(selector)):
             raise InputError(
@@ -71,9 +73,12 @@ class Chooser:
                     f"sources.off_topic should be {', '.join(_OFF_TOPIC_ACTIONS)} or a source's "
                     f"name, not {settings.sources.off_topic!r:.60}."
                 )
-        from lag_router._sources.match import Similarity  # numpy is slow to import
+        # Imported late, since NumPy is slow to import.
+        from lag_router._scoring.taught import taught_labels
+        from lag_router._sources.match import Similarity
 
-        self._similarity = Similarity(self.sources, self.embedder, gateway)
+        taught = taught_labels(config) if taught is None else taught
+        self._similarity = Similarity(self.sources, self.embedder, gateway, taught)
 
     def load(self) -> None:
         if self.sources:

@@ -1,38 +1,36 @@
 """How well each source fits a question: by the user's embedder, or else by BM25."""
 
 import math
-import os
-import threading
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lag_router._calls import awaited, time_left
 from lag_router._errors import MissingExtraError
-from lag_router._scoring.embeddings import BATCH, Embedder, as_embedder, query_method
+from lag_router._own_routes.judgement import CHARACTERS, shipped_judgement
+from lag_router._scoring.embedded import Embedded, flag_for
 from lag_router._scoring.gateway import Gateway
+from lag_router._scoring.taught import MAX_LABELS, Correction, Label
+from lag_router._scoring.vectors import Array, dots, unit
 from lag_router._sources.keywords import Keywords
 from lag_router._sources.source import Source
 from lag_router._telemetry import log_fallback
 from lag_router._text import clip
 from lag_router._types import Flag
 
-Vectors = NDArray[np.float32]
-
-_CHARACTERS = 2000  # of any one text: embedders refuse or cut longer ones
 # Fitted on benchmarks/sources/dev.json.
 _DESCRIPTION_WEIGHT = 3  # in examples
 _BARE_ALLOWANCE = 0.04  # questions lie further from a description alone than from one with examples
 _KEYWORD_SCALE = 0.2  # so that the default margin means "within a fifth of the best BM25 score"
+# Chosen on the tuning draw of benchmarks/own_routes/taught_sources.py.
+_LOGIT = 0.1  # the lead in score that makes a source e times as likely
+_VARIANCE = 5.0  # how far the rows may move the scores
 
 
 class Match(NamedTuple):
-    scores: Vectors  # one for each source
+    scores: Array  # one for each source
     nearness: float = math.inf  # to the nearest source. Only an embedder can tell.
     flags: tuple[Flag, ...] = ()
 
@@ -46,98 +44,81 @@ class Match(NamedTuple):
 
 
 class Similarity:
-    """A source is one vector, the centre of its description and examples, however many it has."""
+    """A source is one vector, the centre of its description and examples, however many it has.
 
-    def __init__(self, sources: Sequence[Source], embedder: Any, gateway: Gateway) -> None:
-        self._sources = sources
-        self._embedder = embedder
-        self._gateway = gateway
-        self._cache_key = object()  # keeps two embedders' vectors apart
+    The rows that `fit` was given correct the scores.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source], embedder: Any, gateway: Gateway, taught: Sequence[Label]
+    ) -> None:
+        positions = {source.name.lower(): at for at, source in enumerate(sources)}
+        named = [each for each in taught if (each.source or "").lower() in positions][-MAX_LABELS:]
+        self._sources, self._taught = sources, [label.text for label in named]
+        self._right = [positions[(label.source or "").lower()] for label in named]
         self._allowances = np.array([0 if s.examples else _BARE_ALLOWANCE for s in sources])
-        self._centres: Vectors | None = None
-        self._embedded: list[Vectors] = []  # so that a load that fails midway goes on from there
-        # By process, since a fork can't wait for an embedder that may hang.
-        self._loading: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
-        if len(sources) > 1 and embedder is None:
+        self._embedded: Embedded[tuple[Array, Correction | None]] | None = None
+        if embedder is not None:
+            texts = [text for source in sources for text in (source.description, *source.examples)]
+            self._embedded = Embedded([*texts, *self._taught], embedder, gateway)
+        elif len(sources) > 1:
             _ = self._keywords  # so that a missing extra raises here
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return (
-            Similarity,
-            (self._sources, self._embedder, self._gateway),
-            {"_centres": self._centres},
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_keywords"}
 
-    def load(self, timeout: float | None = None) -> None:
-        if self._embedder is None or self._centres is not None:
-            return
-        lock, wait = self._loading[os.getpid()], time_left(timeout)
-        if not lock.acquire(timeout=-1 if wait is None else wait):
-            raise TimeoutError("The sources are still being embedded.")
-        try:
-            if self._centres is None:
-                self._centres = self._find_centres(as_embedder(self._embedder), timeout)
-        finally:
-            lock.release()
+    def load(self) -> None:
+        _ = self._embedded.load(self._learn, None) if self._embedded else self._keyword_correction
 
     def match(self, questions: Sequence[Sequence[str]], timeout: float) -> list[Match]:
         """Each question comes in one or more wordings."""
-        if not questions or self._embedder is None:
+        if not questions or self._embedded is None:
             return [self._by_keywords(wordings) for wordings in questions]
         try:
-            self.load(timeout)
+            centres, correction = self._embedded.load(self._learn, timeout)
             texts = [text for wordings in questions for text in wordings]
-            vectors = np.stack(self._embed_questions(texts, timeout))
-            ends = np.cumsum([len(wordings) for wordings in questions])
-            return [self._by_vectors(each) for each in np.split(vectors, ends[:-1])]
+            vectors = self._embedded.vectors(texts, timeout, as_queries=True)
         except Exception as error:
             log_fallback("The embedder", error, "keywords choose the source")
-            is_late = isinstance(error, TimeoutError)
-            flag: Flag = "embedder_timeout" if is_late else "embedder_failed"
-            return [self._by_keywords(wordings, flag) for wordings in questions]
+            return [self._by_keywords(wordings, flag_for(error)) for wordings in questions]
+        scores = dots(vectors, centres)
+        nearness = (scores + self._allowances).max(1)
+        if correction:
+            scores = scores + _LOGIT * correction.of(_features(texts, vectors))
+        ends = np.cumsum([len(wordings) for wordings in questions])[:-1]
+        by_question = zip(np.split(scores, ends), np.split(nearness, ends), strict=True)
+        return [Match(each.mean(0), float(near.max())) for each, near in by_question]
 
-    def _find_centres(self, embedder: Embedder, timeout: float | None) -> Vectors:
-        texts = [
-            text for source in self._sources for text in (source.description, *source.examples)
-        ]
-        for batch in _batches(texts[len(self._embedded) * BATCH :], BATCH):
-            work = partial(embed, embedder, batch, timeout)
-            self._embedded.append(self._gateway.call("embedder", timeout, work))
-        batches, self._embedded = self._embedded, []
-        vectors = np.concatenate(batches)
+    def _learn(self, vectors: Array) -> tuple[Array, Correction | None]:
+        own, taught = np.split(vectors, [len(vectors) - len(self._taught)])
         starts = np.cumsum([0, *(1 + len(source.examples) for source in self._sources[:-1])])
-        vectors[starts] *= _DESCRIPTION_WEIGHT
-        return unit(np.add.reduceat(vectors, starts))
-
-    def _embed_questions(self, questions: Sequence[str], timeout: float) -> list[Vectors]:
-        one_by_one = query_method(self._embedder)
-        embedder = one_by_one or as_embedder(self._embedder)
-
-        def rows(missing: list[str]) -> list[Vectors]:
-            assert self._centres is not None
-            vectors = embed(embedder, missing, timeout, width=self._centres.shape[1])
-            return [row.copy() for row in vectors]  # a view would keep its batch in the cache
-
-        return [
-            row
-            for batch in _batches(questions, 1 if one_by_one else BATCH)
-            for row in self._gateway.each("embedder", batch, rows, timeout, asker=self._cache_key)
-        ]
-
-    def _by_vectors(self, wordings: Vectors) -> Match:
-        assert self._centres is not None
-        # Not "@": on a busy machine, waking BLAS's threads takes longer than the product.
-        cosines = np.einsum("wd,sd->ws", wordings, self._centres)
-        return Match(cosines.mean(0), float((cosines + self._allowances).max()))
+        own[starts] *= _DESCRIPTION_WEIGHT
+        centres = unit(np.add.reduceat(own, starts))
+        if not self._taught:
+            return centres, None
+        features, logits = _features(self._taught, taught), dots(taught, centres) / _LOGIT
+        return centres, Correction.learn(features, logits, self._right, _VARIANCE)
 
     def _by_keywords(self, wordings: Sequence[str], *flags: Flag) -> Match:
-        scores = np.zeros(len(self._sources), np.float32)
+        scores = self._keyword_scores("\n".join(wordings))
+        if correction := self._keyword_correction:
+            scores = scores + _LOGIT * correction.of(_features(wordings)).mean(0)
+        is_blind = len(self._sources) > 1 and not scores.any()
+        return Match(scores, flags=(*flags, "no_keywords") if is_blind else flags)
+
+    def _keyword_scores(self, question: str) -> Array:
         if len(self._sources) > 1:
             with suppress(MissingExtraError):
-                found = self._keywords.scores("\n".join(wordings))
-                scores = found / (found.max() or 1) * np.float32(_KEYWORD_SCALE)
-            flags = flags if scores.any() else (*flags, "no_keywords")
-        return Match(scores, flags=flags)
+                found = self._keywords.scores(question)
+                return np.asarray(found / (found.max() or 1) * np.float32(_KEYWORD_SCALE))
+        return np.zeros(len(self._sources), np.float32)
+
+    @cached_property
+    def _keyword_correction(self) -> Correction | None:
+        if not self._taught:
+            return None
+        logits = np.array([self._keyword_scores(text) for text in self._taught]) / _LOGIT
+        return Correction.learn(_features(self._taught), logits, self._right, _VARIANCE)
 
     @cached_property
     def _keywords(self) -> Keywords:
@@ -149,27 +130,7 @@ class Similarity:
         )
 
 
-def embed(
-    embedder: Embedder, texts: Sequence[str], timeout: float | None, width: int | None = None
-) -> Vectors:
-    """One call, for one unit vector a text. A zero vector stays zero."""
-    vectors = np.asarray(awaited(embedder(list(texts)), timeout), dtype=np.float32)
-    if (
-        vectors.ndim != 2
-        or not vectors.size
-        or vectors.shape != (len(texts), width or vectors.shape[-1])
-    ):
-        raise ValueError(f"Got an array of shape {vectors.shape} for {len(texts)} texts.")
-    if not np.isfinite(vectors).all():
-        raise ValueError("An embedding is not finite.")
-    return unit(vectors)
-
-
-def unit(vectors: Vectors) -> Vectors:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
-
-
-def _batches(texts: Sequence[str], size: int) -> Iterator[list[str]]:
-    for start in range(0, len(texts), size):
-        yield [clip(text, _CHARACTERS) for text in texts[start : start + size]]
+def _features(texts: Sequence[str], *vectors: Array) -> Array:
+    """The words count too, since an old router may go by a term that the embedder plays down."""
+    words = shipped_judgement().lexicon.embed([clip(text, CHARACTERS) for text in texts])
+    return np.hstack([words, *vectors])

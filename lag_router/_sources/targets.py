@@ -5,13 +5,23 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
 from lag_router._errors import InputError, raise_if_control_flow
+from lag_router._own_routes.route import Route
 from lag_router._sources.source import Key, check_distinct, name_of
 from lag_router._telemetry import log_fallback
-from lag_router._types import ROUTES, SEARCHING, Decision, Flag, Route, amend, fall_back
+from lag_router._types import (
+    RESERVED_NAMES,
+    ROUTES,
+    SEARCHING,
+    Decision,
+    Flag,
+    OldChoice,
+    amend,
+    fall_back,
+)
 
 T = TypeVar("T")
 
-ROLES = (*ROUTES, "off_topic")
+ROLES = RESERVED_NAMES
 _LONE = ""  # in place of a source's name, for a target that stands for none
 
 
@@ -55,7 +65,8 @@ class Shortlist(Generic[T]):
 class Targets(Generic[T]):
     """`given` has a target for some of the ROLES, or a dict with one for each source.
 
-    `noun` is what the framework calls a target.
+    It has one for each of the application's own routes too. `noun` is what the framework calls a
+    target.
     """
 
     def __init__(self, given: Mapping[str, T | Mapping[Any, T] | None], noun: str) -> None:
@@ -66,7 +77,7 @@ class Targets(Generic[T]):
                 self.keys[role], self.serving[role] = list(target), by_name(target)
             elif target is not None:
                 self.serving[role] = {_LONE: target}
-        self.unserved: dict[Route, str] = {
+        self.unserved: dict[str, str] = {
             route: f"there is no {route} {noun}" for route in ROUTES if route not in self.serving
         }
 
@@ -78,10 +89,14 @@ class Targets(Generic[T]):
             for name, target in self.serving[role].items()
         }
 
-    def route_to(self, chosen: Collection[object]) -> Route:
-        """The route that these targets serve. `retrieve` comes first, since it is the default."""
-        served = {role for role, each in self.serving.items() for t in each.values() if t in chosen}
-        return next((route for route in ("retrieve", *ROUTES) if route in served), "retrieve")
+    def choice_of(self, chosen: Collection[object]) -> OldChoice:
+        """What these targets serve. `retrieve` comes first, since it is the default."""
+        for route in dict.fromkeys(("retrieve", *ROUTES, *self.serving)):
+            named = self.serving.get(route, {}) if route != "off_topic" else {}
+            if names := [name for each in chosen for name, t in named.items() if t == each]:
+                has_rivals = route in SEARCHING and len(named) > 1
+                return OldChoice(route, names[0] if has_rivals else None)
+        return OldChoice("retrieve")
 
     def shortlist(self, decision: Decision, excluded: Collection[str]) -> Shortlist[T]:
         """`excluded` names the sources that `search_in` rules out. They are never a fallback."""
@@ -112,6 +127,29 @@ def by_name(targets: Mapping[Any, T]) -> dict[str, T]:
         raise InputError("There are no sources to choose from. Give at least one.")
     check_distinct(map(name_of, targets))
     return {name_of(key): target for key, target in targets.items()}
+
+
+def own_targets(
+    given: object, declared: Collection[str], noun: str
+) -> tuple[list[Route], dict[str, Any]]:
+    """The Routes among the keys of `routes=`, and the target for each route's name."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"routes= takes a dict from each Route, or its name, to its {noun}.")
+    keys, targets = list(given or {}), list((given or {}).values())
+    for key in keys:
+        if not isinstance(key, Route) and key not in declared:
+            raise InputError(
+                f"The router has no route of its own named {key!r:.60}. Give Route(name, "
+                "description, examples) in its place, or router=Router(routes=[...]) with it."
+            )
+    names = [key.name if isinstance(key, Route) else key for key in keys]
+    named = dict(zip(names, targets, strict=True))
+    for name in (*declared, *names):
+        if names.count(name) > 1:
+            raise InputError(f"Several routes are named {name!r}. Give each a name of its own.")
+        if named.get(name) in (None, "", [], ()):
+            raise InputError(f"The route {name!r} has no {noun}. Give routes={{{name!r}: ...}}.")
+    return [key for key in keys if isinstance(key, Route)], named
 
 
 def narrowed(decision: Decision, sources: Sequence[str], *flags: Flag) -> Decision:

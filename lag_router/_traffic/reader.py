@@ -34,13 +34,15 @@ def read(
     text_column: str | None = None,
     label_column: str | None = None,
     labels: bool = True,
+    routes: Iterable[str] = (),
 ) -> Iterator[Row]:
     """Stream the rows of a file, of "langsmith:dataset/NAME" or of "langsmith:project/NAME".
 
     `traffic` may also be a DataFrame, or a list of messages or of dicts. Each row has `text`,
-    `route`, `hops` and `history`. With `labels=False`, `route` and `hops` are not read.
+    `route`, `hops`, `history` and `source`. With `labels=False`, only `text` and `history` are
+    read. `routes` names those of your own that a label may be.
     """
-    columns = Columns.named(text_column, label_column, labels)
+    columns = Columns.named(text_column, label_column, labels, routes)
     if isinstance(traffic, str) and traffic.startswith("langsmith:"):
         from lag_router._traffic.langsmith_rows import langsmith_rows
 
@@ -69,7 +71,8 @@ def _file_rows(path: Path, columns: Columns) -> Iterator[Row]:
     name = "The input" if str(path) == "-" else str(path)
     if os.path.isdir(path) and (fitted := FittedManifest.find(path)):
         # Its columns are ours, whatever the user calls those in the files beside it.
-        path, columns = path / fitted.file("rows"), Columns.named(None, None, bool(columns.label))
+        ours = Columns.named(None, None, bool(columns.label))._replace(is_ours=True)
+        path, columns = path / fitted.file("rows"), ours
     row, blanks, first_blank = None, 0, ""
     for record in _file_records(path, name, columns):
         row = to_row(record, columns)

@@ -7,12 +7,12 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from lag_router._errors import InputError
 from lag_router._routing.conversation import Conversation
 from lag_router._traffic.chats import as_turns, split_chat
-from lag_router._types import ROUTES, Route
+from lag_router._types import ROUTES
 
 TEXT_NAMES = ("text", "question", "query", "input", "message")
 LABEL_NAMES = ("route", "label")
@@ -27,11 +27,23 @@ _PADDING = re.compile(r"[\s\ufeff\u200b]+")
 Record = tuple[str, Iterable[tuple[Any, Any]]]
 
 
-class Row(NamedTuple):
+class _Fields(NamedTuple):
     text: str
-    route: Route | None = None
+    route: str | None = None
     hops: int | None = None
     history: tuple[Mapping[str, Any], ...] = ()
+
+
+class Row(_Fields):
+    """It unpacks into four values, which programs rely on, so the rest are only attributes."""
+
+    source: str | None = None
+    recorded: tuple[str, str | None] | None = None  # our route and source, in a shadow row
+
+    def _replace(self, **changes: Any) -> Self:
+        row = super()._replace(**{k: changes.pop(k) for k in self._fields if k in changes})
+        vars(row).update(vars(self), **changes)
+        return row
 
 
 class Columns(NamedTuple):
@@ -40,11 +52,15 @@ class Columns(NamedTuple):
     text: tuple[str, ...] = TEXT_NAMES
     label: tuple[str, ...] = LABEL_NAMES
     spare: tuple[str, ...] = ("user_input", *CHAT_NAMES)  # for a row with none of `text`
+    routes: tuple[str, ...] = ROUTES  # that a label may name
+    is_ours: bool = False  # we wrote the file, so its labels have been checked
 
     @classmethod
-    def named(cls, text: str | None, label: str | None, labels: bool) -> "Columns":
+    def named(
+        cls, text: str | None, label: str | None, labels: bool, own_routes: Iterable[str] = ()
+    ) -> "Columns":
         label_names = (plain(label),) if label else LABEL_NAMES
-        columns = cls(label=label_names if labels else ())
+        columns = cls(label=label_names if labels else (), routes=(*ROUTES, *own_routes))
         return columns._replace(text=(plain(text),), spare=()) if text else columns
 
     def text_among(self, names: Collection[str]) -> tuple[str, ...]:
@@ -83,11 +99,31 @@ def to_row(record: Record, columns: Columns) -> Row:
         history = _history(_one(fields, _HISTORY_NAMES)) or history
         if history:
             Conversation.read("", history)
-        label = _one(fields, columns.label, "--label-column", by_meaning=True)
-        hops = _one(fields, ("hops",), by_meaning=True) if columns.label else None
-        return Row(text, _route(label), _hops(hops), tuple(history))
+        row = Row(text, history=tuple(history))
+        return _labelled(row, fields, columns) if columns.label else row
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+def _labelled(row: Row, fields: list[tuple[str, Any]], columns: Columns) -> Row:
+    label = _one(fields, columns.label, "--label-column", by_meaning=True)
+    source, our_route, our_source = (
+        next((_name(value) for name, value in fields if name == wanted), None)
+        for wanted in ("source", "lag_route", "lag_source")
+    )
+    routes = columns.routes
+    if our_route or columns.is_ours:  # its router knew the route, even if this one doesn't
+        routes += tuple(filter(None, (_name(v) for name, v in fields if name == "route")))
+    return row._replace(
+        route=_route(label, routes),
+        hops=_hops(_one(fields, ("hops",), by_meaning=True)),
+        source=source,
+        recorded=(our_route, our_source) if our_route else None,
+    )
+
+
+def _name(value: Any) -> str | None:
+    return value.strip() if isinstance(value, str) and plain(value) not in NOTHING else None
 
 
 def _unnested(pairs: Iterable[tuple[Any, Any]], columns: Columns) -> Iterable[tuple[Any, Any]]:
@@ -102,7 +138,9 @@ def _unnested(pairs: Iterable[tuple[Any, Any]], columns: Columns) -> Iterable[tu
         ):
             yield from _unnested(value.items(), columns)
         elif key == "outputs":
-            yield from (p for p in value.items() if plain(p[0]) in (*columns.label, "hops"))
+            yield from (
+                p for p in value.items() if plain(p[0]) in (*columns.label, "hops", "source")
+            )
         elif not (key == "history" and "currentId" in value):  # Open WebUI's tree of every edit
             yield name, cell
 
@@ -153,12 +191,13 @@ def _history(value: Any) -> list[dict[str, Any]]:
     return [] if is_absent else as_turns(_parsed(value))
 
 
-def _route(label: str | None) -> Route | None:
-    if label is None or label in ROUTES:
-        return label
+def _route(label: str | None, routes: tuple[str, ...]) -> str | None:
+    route = next((route for route in routes if plain(route) == label), None)
+    if label is None or route:
+        return route
     raise InputError(
-        f"the label {label!r:.60} is not one of {', '.join(ROUTES)}. Mend it, leave it blank, or "
-        "choose another column with --label-column."
+        f"the label {label!r:.60} is not one of {', '.join(routes)}. Mend it, leave it blank, or "
+        "choose another column with --label-column. A route of your own must be in the config."
     )
 
 

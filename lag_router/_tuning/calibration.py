@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from lag_router._errors import InputError
 from lag_router._manifest import FittedManifest, encoder_manifest, model_digest
 from lag_router._routing.engine import Engine
 from lag_router._routing.router import Router, engine_of
-from lag_router._traffic.reader import Traffic, read
+from lag_router._traffic.reader import Traffic
 from lag_router._traffic.rows import Row
 from lag_router._tuning.config_file import save_config
+from lag_router._tuning.destinations import rows_for
 from lag_router._tuning.metrics import COSTS
 from lag_router._tuning.report import MIN_JUDGED, Tuning
 from lag_router._tuning.thresholds import Aim, Sample, fit_settings
@@ -24,6 +26,7 @@ from lag_router._tuning.trials import (
     folds,
     observe,
     offline,
+    routed,
     routes,
     sample,
 )
@@ -54,7 +57,8 @@ def calibrate(
     aim = _aim(engine, limits, _checked("costs", costs, ROUTES), spend)
     if spend and "decompose" not in limits:
         raise InputError("--spend needs a budget to fill, as in --budget decompose=15%.")
-    labelled, unlabelled = sample(_untaught(engine, read(traffic)), MAX_ROWS)
+    ours = _left_to_us(engine, rows_for(engine, traffic))
+    labelled, unlabelled = sample(_untaught(engine, ours), MAX_ROWS)
     rows = labelled + unlabelled
     if (count := len({row.text.casefold() for row in rows})) < MIN_MESSAGES:
         raise InputError(f"Calibrating needs {MIN_MESSAGES} different messages, not {count}.")
@@ -115,6 +119,15 @@ def _warn_of_shares(result: Tuning, budget: Mapping[str, float]) -> None:
                 "such as small talk.",
                 stacklevel=3,
             )
+
+
+def _left_to_us(engine: Engine, rows: Iterable[Row]) -> Iterator[Row]:
+    """No threshold bears on a message of the application's own routes."""
+    rows = (row for row in rows if row.route in (*ROUTES, None))
+    if not engine.routes:
+        return rows
+    decided = routed(replace(engine, arbiter=None), rows)
+    return (row for row, (decision, _) in decided if decision.route in ROUTES)
 
 
 def _untaught(engine: Engine, rows: Iterable[Row]) -> Iterator[Row]:

@@ -12,7 +12,8 @@ Fields = Mapping[str, Any] | None
 def route_evaluator(outputs: Fields, reference_outputs: Fields) -> dict[str, Any]:
     """Scores 1 where the route taken is the example's `route` or `label`."""
     wanted = _reference(reference_outputs, LABEL_NAMES)
-    return _feedback("route", _found(outputs, "route"), wanted)
+    found = _found(outputs, "route")
+    return _feedback("route", found and plain(found), wanted)
 
 
 def halt_evaluator(outputs: Fields, reference_outputs: Fields) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,11 @@ from lag_router._routing.router import Router, engine_of
 from lag_router._scoring.fitted import FittedModel, Head, Lesson
 from lag_router._scoring.loading import load_model
 from lag_router._scoring.model import Model
+from lag_router._scoring.taught import labels_of
 from lag_router._scoring.wrappers import own_words
-from lag_router._traffic.reader import Traffic, read
+from lag_router._traffic.reader import Traffic
 from lag_router._traffic.rows import Row
+from lag_router._tuning.destinations import Destinations, agreement, is_known, rows_for
 from lag_router._tuning.folder import claimed, save_folder
 from lag_router._tuning.report import Tuning
 from lag_router._tuning.trials import (
@@ -27,10 +30,10 @@ from lag_router._tuning.trials import (
     as_scored,
     folds,
     observe,
-    routes,
+    routed,
     sample,
 )
-from lag_router._types import Exchange
+from lag_router._types import ROUTES, Decision, Exchange
 
 MIN_LABELS, MAX_ROWS = 5, 10_000
 _SUGGESTIONS, _SHORTLIST = 20, 100
@@ -55,10 +58,15 @@ def _fit(traffic: Traffic, folder: Path, engine: Engine) -> Tuning:
     settings = merge(engine.config.model_dump(), encoder_manifest(source).settings)
     config = Config(**merge(settings, {"model": {"path": source, "digest": None}}))
     shipped = _model_alone(config)
-    rows, unlabelled = sample(_as_kept(engine, read(traffic)), MAX_ROWS)
+    rows, unlabelled = sample(
+        _as_kept(engine, rows_for(engine, traffic)), MAX_ROWS, with_sources=True
+    )
     rows = _latest(rows)
     lessons = list(map(_lesson, rows, observe(shipped, rows)))
-    if (count := len({each.text.casefold() for each in lessons if each.teaches})) < MIN_LABELS:
+    count = len({each.text.casefold() for each in lessons if each.teaches})
+    if count < MIN_LABELS and sum(each.names_a_destination for each in lessons) >= MIN_LABELS:
+        lessons = [each.model_copy(update={"teaches": []}) for each in lessons]
+    elif count < MIN_LABELS:
         raise InputError(
             f"Fitting needs {MIN_LABELS} different labelled messages that the model decides (not "
             f"small talk, nor an unknown language), and there are {count}. Label a few dozen, in a "
@@ -71,19 +79,20 @@ def _fit(traffic: Traffic, folder: Path, engine: Engine) -> Tuning:
         taught = [at for at in positions if lessons[at].teaches]
         return Head.learn([readings[at] for at in taught], [lessons[at] for at in taught])
 
-    before = routes(shipped, rows)
+    destinations = Destinations(engine)
+    teaches_destinations = any(lesson.names_a_destination for lesson in lessons)
+    before = _decisions(destinations.taught(shipped, []), rows)
     after = list(before)
     for known, held in folds(rows):
-        if not any(lessons[at].teaches for at in known):
-            continue
-        trial = shipped.with_model(FittedModel(encoder, learn(known)))
-        tried = routes(trial, (rows[at] for at in held))
-        for position, route in zip(held, tried, strict=True):
-            after[position] = route
+        labels = labels_of(lessons[at] for at in known) if teaches_destinations else []
+        trial = destinations.taught(shipped, labels).with_model(FittedModel(encoder, learn(known)))
+        tried = _decisions(trial, (rows[at] for at in held))
+        for position, decision in zip(held, tried, strict=True):
+            after[position] = decision
 
     head = learn(range(len(rows)))
     config = config.model_copy(update={"model": config.model.model_copy(update={"path": folder})})
-    result = Tuning._of(config, rows, before, after)
+    result = _compared(config, engine, rows, before, after)
     asked = _worth_labelling(FittedModel(encoder, head), shipped, rows, unlabelled)
     save_folder(folder, source, head, lessons, config)
     if _thresholds(config) != _thresholds(engine.config):
@@ -92,7 +101,7 @@ def _fit(traffic: Traffic, folder: Path, engine: Engine) -> Tuning:
             "your config. Run `lag-router calibrate` with the folder, or set them again.",
             stacklevel=3,
         )
-    if result.after["cost"] > result.before["cost"]:
+    if result.after.get("cost", 0) > result.before.get("cost", 0):
         warnings.warn(
             "On held-out rows the fitted head did worse than the shipped one. Label more rows, "
             "and check them for slips, before you use it.",
@@ -101,10 +110,37 @@ def _fit(traffic: Traffic, folder: Path, engine: Engine) -> Tuning:
     return result.model_copy(update={"worth_labelling": asked})
 
 
+def _decisions(engine: Engine, rows: Iterable[Row]) -> list[Decision]:
+    return [decision for _, (decision, _) in routed(engine, rows)]
+
+
+def _compared(
+    config: Config,
+    engine: Engine,
+    rows: Sequence[Row],
+    before: Sequence[Decision],
+    after: Sequence[Decision],
+) -> Tuning:
+    """The figures, of what this router can choose."""
+    if lacking := sorted({row.route or "" for row in rows if not is_known(row.route, engine)}):
+        warnings.warn(
+            f"The config has no route named {', '.join(lacking):.200}, so the figures leave those "
+            "labels out. The folder keeps them, and teaches a router that is given the routes.",
+            stacklevel=4,
+        )
+    judged = [row if is_known(row.route, engine) else row._replace(route=None) for row in rows]
+    result = Tuning._of(config, judged, [d.route for d in before], [d.route for d in after])
+    for figures, decisions in (result.before, before), (result.after, after):
+        pairs = zip((row.source for row in rows), (d.source for d in decisions), strict=True)
+        if (share := agreement(pairs)["source_agreement"]) is not None:
+            figures["source_agreement"] = share
+    return result
+
+
 def _model_alone(config: Config) -> Engine:
     """With the user's rules, but the model alone, and nothing cached, counted or recorded."""
     settings = config.model_dump(exclude={"providers", "cache", "telemetry", "rollout"})
-    return engine_of(Router(Config(**settings)))
+    return replace(engine_of(Router(Config(**settings))), claimer=None)
 
 
 def _thresholds(config: Config) -> tuple[object, ...]:
@@ -134,10 +170,12 @@ def _as_kept(engine: Engine, rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def _lesson(row: Row, seen: RowSignals) -> Lesson:
-    teaches = ["depth", "ambiguity"] if seen.by_the_model else []
+    teaches = ["depth", "ambiguity"] if seen.by_the_model and row.route in ROUTES else []
     if seen.is_settled:
         teaches = teaches[:1]  # its label owes its clarity to the history
-    return Lesson.model_validate({**row._asdict(), "teaches": teaches})
+    return Lesson.model_validate(
+        {**row._asdict(), "source": row.source, "leans": seen.leans, "teaches": teaches}
+    )
 
 
 def _worth_labelling(

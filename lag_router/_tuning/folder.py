@@ -61,6 +61,7 @@ def _write(
     rows = "".join(f"{json.dumps(each.model_dump(exclude_defaults=True))}\n" for each in lessons)
     weights = json.dumps({name: array.tolist() for name, array in head._asdict().items()}) + "\n"
     manifest = FittedManifest(
+        version=2 if any(lesson.names_a_destination for lesson in lessons) else 1,
         encoder=encoder_name(encoder),
         encoder_digest=model_digest(encoder),
         sha256={"head": sha256(weights.encode()), "rows": sha256(rows.encode())},

@@ -1,13 +1,13 @@
 """The figures, from scikit-learn and SciPy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lag_router._errors import needs_extra
-from lag_router._scoring.fitted import Array
-from lag_router._types import ROUTES, Route
+from lag_router._scoring.vectors import Array
+from lag_router._types import ROUTES
 
 with needs_extra("tuning", "scipy", "sklearn"):
     from scipy import stats
@@ -16,21 +16,27 @@ with needs_extra("tuning", "scipy", "sklearn"):
 DIRECT, RETRIEVE, DECOMPOSE, CLARIFY = range(len(ROUTES))
 # What it costs to choose a route wrongly. An invented answer is worst, then a needless question.
 COSTS: Mapping[str, float] = {"direct": 3.0, "retrieve": 1.0, "decompose": 1.0, "clarify": 2.0}
+OWN_ROUTE_COST = 2.0  # like a needless question, it leaves the person without an answer
 _RESAMPLES = 1000
 _BINS = np.linspace(0, 1, 11)
 
 
-def numbered(routes: Sequence[Route | None]) -> Array:
-    """Positions in ROUTES, and -1 for no label."""
-    return np.array([ROUTES.index(route) if route else -1 for route in routes], dtype=int)
+def names_among(routes: Iterable[str | None]) -> tuple[str, ...]:
+    """ROUTES, and then those of the application's own."""
+    return (*ROUTES, *sorted({route for route in routes if route}.difference(ROUTES)))
 
 
-def confusion(wanted: Array, chosen: Array) -> Array:
-    return np.asarray(metrics.confusion_matrix(wanted, chosen, labels=range(len(ROUTES))))
+def numbered(routes: Sequence[str | None], names: Sequence[str] = ROUTES) -> Array:
+    """Positions in `names`, and -1 for no label."""
+    return np.array([names.index(route) if route else -1 for route in routes], dtype=int)
 
 
-def headline(wanted: Array, chosen: Array) -> dict[str, Any]:
-    cells = confusion(wanted, chosen)
+def confusion(wanted: Array, chosen: Array, names: Sequence[str] = ROUTES) -> Array:
+    return np.asarray(metrics.confusion_matrix(wanted, chosen, labels=range(len(names))))
+
+
+def headline(wanted: Array, chosen: Array, names: Sequence[str] = ROUTES) -> dict[str, Any]:
+    cells = confusion(wanted, chosen, names)
     # Over the routes that occur as labels, so that one stray choice can't add a zero.
     macro_f1 = metrics.f1_score(wanted, chosen, labels=np.unique(wanted), average="macro")
     return {
@@ -48,7 +54,7 @@ def macro_f1_interval(cells: Array) -> tuple[float, float]:
     draws = chance.multinomial(cells.sum(), cells.ravel() / cells.sum(), _RESAMPLES)
     draws = draws.reshape(_RESAMPLES, *cells.shape)
     # Each resample has classes of its own, so that one call scores them all.
-    classes = np.arange(_RESAMPLES * len(ROUTES)).reshape(_RESAMPLES, -1)
+    classes = np.arange(_RESAMPLES * len(cells)).reshape(_RESAMPLES, -1)
     draw, wanted, chosen = np.indices(draws.shape).reshape(3, -1)
     scores = metrics.f1_score(
         classes[draw, wanted],
@@ -62,13 +68,15 @@ def macro_f1_interval(cells: Array) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def by_route(wanted: Array, chosen: Array) -> dict[str, dict[str, float | None]]:
+def by_route(
+    wanted: Array, chosen: Array, names: Sequence[str]
+) -> dict[str, dict[str, float | None]]:
     columns = metrics.precision_recall_fscore_support(
-        wanted, chosen, labels=range(len(ROUTES)), zero_division=np.nan
+        wanted, chosen, labels=range(len(names)), zero_division=np.nan
     )
     return {
         route: {"precision": _number(precision), "recall": _number(recall), "f1": _number(f1)}
-        for route, precision, recall, f1, _ in zip(ROUTES, *columns, strict=True)
+        for route, precision, recall, f1, _ in zip(names, *columns, strict=True)
     }
 
 
@@ -101,12 +109,14 @@ def share_interval(share: float, rows: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def shares(chosen: Array) -> dict[str, float]:
-    return {route: float(np.mean(chosen == at)) for at, route in enumerate(ROUTES)}
+def shares(chosen: Array, names: Sequence[str]) -> dict[str, float]:
+    return {route: float(np.mean(chosen == at)) for at, route in enumerate(names)}
 
 
-def mistake_costs(wanted: Array, chosen: Array, costs: Mapping[str, float]) -> Array:
-    prices = np.array([costs[route] for route in ROUTES])
+def mistake_costs(
+    wanted: Array, chosen: Array, costs: Mapping[str, float], names: Sequence[str] = ROUTES
+) -> Array:
+    prices = np.array([costs.get(route, OWN_ROUTE_COST) for route in names])
     return np.where((wanted >= 0) & (wanted != chosen), prices[chosen], 0.0)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lag_router._errors import needs_extra
-from lag_router._scoring.fitted import Array
+from lag_router._scoring.vectors import Array
 from lag_router._tuning.report import Report
 from lag_router._types import ROUTES
 
@@ -61,6 +61,12 @@ def _cells(report: Report) -> Array:
     return np.array([list(row.values()) for row in report.confusion.values()])
 
 
+def _name_routes(axis: Any, report: Report) -> None:
+    names = list(report.confusion)
+    slant = 30 if len(names) > len(ROUTES) else 0
+    axis.set_ticks(range(len(names)), names, fontsize=8, rotation=slant, parse_math=False)
+
+
 def _confusion(axes: Any, report: Report) -> None:
     cells = _cells(report)
     of_label = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
@@ -68,16 +74,16 @@ def _confusion(axes: Any, report: Report) -> None:
     for (down, across), count in np.ndenumerate(cells):
         colour = "white" if of_label[down, across] > 0.5 else "black"
         axes.text(across, down, f"{count:,}", ha="center", va="center", color=colour)
-    axes.set_xticks(range(len(ROUTES)), ROUTES, fontsize=8)
-    axes.set_yticks(range(len(ROUTES)), ROUTES, fontsize=8)
+    _name_routes(axes.xaxis, report)
+    _name_routes(axes.yaxis, report)
     axes.set(xlabel="Chosen", ylabel="Label")
 
 
 def _shares(axes: Any, report: Report) -> None:
-    at, percent = np.arange(len(ROUTES)), 100 * _cells(report) / report.labelled
+    at, percent = np.arange(len(report.confusion)), 100 * _cells(report) / report.labelled
     axes.bar(at - 0.2, percent.sum(axis=1), 0.4, color=_GREY, label="Labels")
     axes.bar(at + 0.2, percent.sum(axis=0), 0.4, color=_BLUE, label="Choices")
-    axes.set_xticks(at, ROUTES, fontsize=8)
+    _name_routes(axes.xaxis, report)
     axes.set(ylabel="% of labelled rows")
     axes.legend(frameon=False)
 

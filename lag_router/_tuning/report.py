@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from lag_router._config import Config
 from lag_router._traffic.rows import Row
 from lag_router._tuning import metrics
-from lag_router._types import ROUTES, Route
 
 MIN_JUDGED = 30  # labelled rows, below which a score is mostly luck
 _NAMES = {
@@ -18,6 +17,7 @@ _NAMES = {
     "wrong_direct": "Look-ups sent to direct",
     "wrong_clarify": "Clear messages sent to clarify",
     "cost": "Cost of mistakes, a message",
+    "source_agreement": "Agreement on the source",
     "llm_router": "An LLM that picks the same routes",
     "always_decompose": "Always decomposing",
     "always_retrieve": "Always retrieving once",
@@ -57,6 +57,8 @@ class Report(BaseModel):
     hops_correlation: float | None
     confusion: dict[str, dict[str, int]]  # by label, then by the route chosen
     by_route: dict[str, dict[str, float | None]]
+    source_agreement: float | None = None
+    by_source: dict[str, dict[str, int | float]] = {}  # by label: its rows, and our agreement
     shares: dict[str, float]
     llm_calls: int
     llm_calls_saved: dict[str, int]
@@ -90,6 +92,11 @@ class Report(BaseModel):
             (label, *(f"{n:,}" for n in row.values()), _decimal(self.by_route[label]["f1"]))
             for label, row in self.confusion.items()
         ]
+        sources = [
+            (name, f"{each['rows']:,}", _percent(each["agreement"]))
+            for name, each in self.by_source.items()
+        ]
+        agreed = f"{_NAMES['source_agreement']}: {_percent(self.source_agreement)}"
         calls = []
         for name, saved in self.llm_calls_saved.items():
             total = self.llm_calls + saved
@@ -97,7 +104,8 @@ class Report(BaseModel):
         mistakes = [(m["label"], m["route"], m["message"]) for m in self.worst_mistakes]
         tables = [
             Table(f"{self.rows:,} rows, {self.labelled:,} labelled", ("Figure", "Value"), figures),
-            Table("Labels down, choices across", ("", *ROUTES, "F1"), matrix),
+            Table("Labels down, choices across", ("", *self.confusion, "F1"), matrix),
+            Table(agreed, ("Source", "Rows", "Agreement"), sources),
             Table(f"About {self.llm_calls:,} LLM calls", ("Baseline", "Calls", "Saved"), calls),
             Table("The worst mistakes", ("Label", "Chosen", "Message"), mistakes),
         ]
@@ -122,20 +130,22 @@ class Tuning(BaseModel):
         cls,
         config: Config,
         rows: Sequence[Row],
-        before: Sequence[Route],
-        after: Sequence[Route],
+        before: Sequence[str],
+        after: Sequence[str],
         costs: Mapping[str, float] = metrics.COSTS,
     ) -> Self:
-        wanted = metrics.numbered([row.route for row in rows])
+        names = metrics.names_among([*before, *after, *(row.route for row in rows)])
+        wanted = metrics.numbered([row.route for row in rows], names)
         known = wanted >= 0
 
-        def figures(routes: Sequence[Route]) -> dict[str, Any]:
-            chosen = metrics.numbered(routes)
+        def figures(routes: Sequence[str]) -> dict[str, Any]:
+            chosen = metrics.numbered(routes, names)
             found: dict[str, Any] = {}
             if known.any():
-                found = metrics.headline(wanted[known], chosen[known])
-                found["cost"] = float(metrics.mistake_costs(wanted, chosen, costs)[known].mean())
-            return found | {"shares": metrics.shares(chosen)}
+                found = metrics.headline(wanted[known], chosen[known], names)
+                mistakes = metrics.mistake_costs(wanted, chosen, costs, names)
+                found["cost"] = float(mistakes[known].mean())
+            return found | {"shares": metrics.shares(chosen, names)}
 
         counts = {"rows": len(rows), "labelled": int(known.sum())}
         return cls.model_validate(
@@ -159,10 +169,10 @@ class Tuning(BaseModel):
         figures = []
         is_scored = self.labelled >= MIN_JUDGED and self.before["accuracy"] is not None
         for key, name in _NAMES.items():
-            if is_scored and key in self.before:
+            if key in self.before and (is_scored or key == "source_agreement"):
                 show = _decimal if key in ("macro_f1", "cost") else _percent
                 figures.append((name, show(self.before[key]), show(self.after[key])))
-        for route in ROUTES:
+        for route in self.after["shares"]:
             before, after = self.before["shares"][route], self.after["shares"][route]
             low, high = metrics.share_interval(after, self.rows)
             shown = f"{after:.1%} (95%: {low:.1%} to {high:.1%})"

@@ -9,7 +9,7 @@ import numpy as np
 from lag_router._config import Config
 from lag_router._config.ladder import climb_all
 from lag_router._errors import needs_extra
-from lag_router._scoring.fitted import Array
+from lag_router._scoring.vectors import Array
 from lag_router._traffic.rows import Row
 from lag_router._tuning.metrics import DECOMPOSE, RETRIEVE, mistake_costs, numbered
 from lag_router._tuning.trials import RowSignals

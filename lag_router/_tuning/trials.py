@@ -13,9 +13,9 @@ from lag_router._routing.conversation import Conversation
 from lag_router._routing.engine import Engine, Routed
 from lag_router._routing.policy import additions, steered
 from lag_router._routing.router import Router, engine_of
-from lag_router._scoring.fitted import taught_lessons
+from lag_router._scoring.fitted import kept_lessons
 from lag_router._traffic.rows import Row
-from lag_router._types import Route, Signals, is_guess
+from lag_router._types import Signals, is_guess
 
 T = TypeVar("T")
 
@@ -28,10 +28,11 @@ class RowSignals(NamedTuple):
 
     raw: Signals
     added_scope: float  # by rules, to the load
-    route: Route
+    route: str
     scored: bool  # False for small talk, a rule and the like, which no threshold moves
     by_the_model: bool
     is_settled: bool
+    leans: bool = False  # on its history
 
 
 def offline(router: Router | None) -> Engine:
@@ -54,8 +55,9 @@ def already_taught(engine: Engine) -> Callable[[Row], bool]:
     folder = engine.config.model.folder
     if (manifest := FittedManifest.find(folder)) is None:
         return lambda _: False
-    texts = {lesson.text for lesson in taught_lessons(folder, manifest)}
-    return lambda row: bool(row.route) and as_scored(engine, row) in texts
+    lessons = kept_lessons(folder, manifest)
+    texts = {each.text for each in lessons if each.teaches or each.names_a_destination}
+    return lambda row: bool(row.route or row.source) and as_scored(engine, row) in texts
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
@@ -70,7 +72,7 @@ def routed(engine: Engine, rows: Iterable[Row]) -> Iterator[tuple[Row, Routed]]:
         yield from zip(batch, engine.decide(conversations, None), strict=True)
 
 
-def routes(engine: Engine, rows: Iterable[Row]) -> list[Route]:
+def routes(engine: Engine, rows: Iterable[Row]) -> list[str]:
     return [decision.route for _, (decision, _) in routed(engine, rows)]
 
 
@@ -82,17 +84,20 @@ def observe(engine: Engine, rows: Iterable[Row]) -> list[RowSignals]:
         raw = steered(analysis, config)[0] if scored else Signals(0.0, 0.0, 0.0)
         added = additions(analysis, config).scope if scored else 0.0
         by_the_model, is_settled = is_by_the_model(analysis), analysis.is_settled
-        seen.append(RowSignals(raw, added, decision.route, scored, by_the_model, is_settled))
+        leans = analysis.relation is not None
+        seen.append(RowSignals(raw, added, decision.route, scored, by_the_model, is_settled, leans))
     return seen
 
 
-def sample(rows: Iterable[Row], limit: int) -> tuple[list[Row], list[Row]]:
+def sample(
+    rows: Iterable[Row], limit: int, *, with_sources: bool = False
+) -> tuple[list[Row], list[Row]]:
     """The labelled rows and the others, each cut to a seeded sample as they stream past."""
     kept: dict[str, list[Row]] = {"labelled": [], "unlabelled": []}
     counts = dict.fromkeys(kept, 0)
     chance = random.Random(0)
     for row in rows:
-        kind = "labelled" if row.route else "unlabelled"
+        kind = "labelled" if row.route or (with_sources and row.source) else "unlabelled"
         counts[kind] += 1
         if counts[kind] <= limit:
             kept[kind].append(row)

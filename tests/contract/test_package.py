@@ -29,6 +29,7 @@ def test_the_public_names_are_these():
         "ModelError",
         "Passage",
         "Pipeline",
+        "Route",
         "Router",
         "Scorer",
         "SentenceEmbedder",

@@ -1,0 +1,1 @@
+"""Routes of the application's own, and the sources that `fit` learns."""

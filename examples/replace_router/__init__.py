@@ -1,0 +1,1 @@
+"""An LLM router with five destinations, and the four steps that replace it."""

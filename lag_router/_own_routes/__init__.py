@@ -1,0 +1,1 @@
+"""The application's own routes, and which of them claims a message."""

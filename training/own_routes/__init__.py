@@ -1,0 +1,1 @@
+"""Learns whether a route of an application's own claims a message."""
