@@ -14,7 +14,16 @@ from lag_router._errors import (
 )
 from lag_router._llm import Piece, as_piece, llama_index_piece
 from lag_router._options import picked_option
-from lag_router._reasoning.agent import AgentRules, AgentTurn, Refusal, Tool, ToolCall, context_for
+from lag_router._reasoning.agent import (
+    AgentRules,
+    AgentTurn,
+    Refusal,
+    Tool,
+    ToolCall,
+    context_for,
+    passages_in,
+    plain_question_for,
+)
 from lag_router._reasoning.answer import (
     Event,
     WrappedPassage,
@@ -25,7 +34,7 @@ from lag_router._reasoning.answer import (
 )
 from lag_router._reasoning.pipeline import choosing_among
 from lag_router._reasoning.prompts import Overrides, openings_with, with_system_prompt
-from lag_router._reasoning.services import Flow, Inside, Together, check_keys, for_each
+from lag_router._reasoning.services import Flow, Inside, Together, check_keys, for_each, model_for
 from lag_router._routing.conversation import MAX_TURNS, Conversation, command_in
 from lag_router._routing.framework_messages import as_turn, llama_index_parts
 from lag_router._routing.hints import GivenHints
@@ -93,7 +102,7 @@ def sharing(router: Router, turn: Turn | None) -> Router:
     return with_engine(router, replace(engine, asked=turn.setdefault(engine.gateway, {})))
 
 
-def stands_aside(router: Router, force: Route | None = None) -> bool:
+def stands_aside(router: Router, force: str | None = None) -> bool:
     """Whether the application should do just what it did without us."""
     return not force and router.config.rollout.state != "on"
 
@@ -114,3 +123,22 @@ def watch(
         state: Any = rollout.state
         taken = chosen.route if chosen else rollout.route
         return unscored(taken, "The message was not read.", engine.config, state)
+
+
+def begin_turn(
+    router: Router,
+    read: Callable[[], tuple[Content, History]],
+    force: str | None,
+    hints: GivenHints,
+) -> tuple[Decision, str]:
+    """An agent's decision, and the text that follows its system prompt for the whole turn."""
+    if stands_aside(router, force):
+        return watch(router, lambda watching: watching.route(*read(), force, hints)), ""
+    message, history = read()
+    decision = router.route(message, history, force, hints)
+    return decision, context_for(router, decision, message, hints)
+
+
+def stored(fields: dict[str, Any]) -> dict[str, Any]:
+    """What we put in a framework's state outlives this release, so it says which format it has."""
+    return {"version": 1, **fields}

@@ -8,6 +8,7 @@ from hypothesis import settings
 from lag_router import Router
 from lag_router._cli import main
 from lag_router._manifest import SHIPPED
+from openai_server import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,6 +29,17 @@ def _no_keys_or_settings(monkeypatch):
 @pytest.fixture(scope="session")
 def router():
     return Router()
+
+
+@pytest.fixture(scope="session")
+def _server():
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def server(_server):
+    return _server.follow()
 
 
 @pytest.fixture

@@ -73,8 +73,3 @@ def annotate(decision: Decision, **more: str) -> None:
         shown |= decision.complexity.model_dump() | more
         shown |= {"source": decision.source} if decision.source else {}
         run.add_metadata({f"lag_{name}": value for name, value in shown.items()})
-
-
-def stored(fields: dict[str, Any]) -> dict[str, Any]:
-    """What we put in a graph's state outlives this release, so it says which format it has."""
-    return {"version": 1, **fields}

@@ -19,22 +19,20 @@ from lag_router._kit import (
     Refusal,
     Tool,
     ToolCall,
-    amend,
-    context_for,
+    begin_turn,
     needs,
     off_loop,
+    passages_in,
     router_or_default,
     stands_aside,
-    watch,
+    stored,
 )
 from langchain_lag_router._inputs import fields_of, read_input
 from langchain_lag_router._settings import (
     annotate,
-    arguments,
     force_in,
     hints_in,
     router_in,
-    stored,
 )
 
 with needs('Install it: pip install "langchain>=1.7"', "langchain", "langchain_core", "langgraph"):
@@ -97,15 +95,8 @@ class LagMiddleware(AgentMiddleware[LagState, Any]):
 
     def before_agent(self, state: LagState, runtime: Any) -> dict[str, Any]:
         config = ensure_config()
-        router, read = (
-            router_in(config, self._router),
-            partial(arguments, state["messages"], config),
-        )
-        if self._stands_aside:
-            decision, context = watch(router, lambda watching: watching.route(*read())), ""
-        else:
-            decision = router.route(*(asked := read()))
-            context = context_for(router, decision, asked.message, asked.hints)
+        router, read = router_in(config, self._router), partial(read_input, state["messages"])
+        decision, context = begin_turn(router, read, force_in(config), hints_in(config))
         annotate(decision)
         update: dict[str, Any] = {"lag_decision": stored(decision.to_dict())}
         if context or state.get("lag_context"):
@@ -234,8 +225,7 @@ class _ModelCall:
         response = _with_counts(response, self._turn)
         if not (refusals := [*self._withheld, *filter(None, judged)]) and not turn.has_given_up:
             return response
-        decision = amend(turn.decision, *(refusal.flag for refusal in refusals))
-        decision = amend(decision, "gave_up") if turn.has_given_up else decision
+        decision = turn.flagged(refusals)
         known = self._state.get("lag_withheld") or []
         new = [each for refusal in refusals if (each := stored(refusal._asdict())) not in known]
         update = {"lag_decision": stored(decision.to_dict()), "lag_withheld": [*known, *new]}
@@ -269,8 +259,7 @@ def _passages(result: ToolMessage) -> list[str]:
         return []
     if isinstance(result.artifact, list) and all(isinstance(d, Document) for d in result.artifact):
         return [document.page_content for document in result.artifact]
-    # A blank line is what create_retriever_tool puts between documents.
-    return [text for text in result.text.split("\n\n") if text.strip()]
+    return passages_in(result.text)
 
 
 def _with_counts(response: Any, turn: AgentTurn) -> Any:

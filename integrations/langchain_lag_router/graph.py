@@ -22,6 +22,7 @@ from lag_router._kit import (
     picked_option,
     router_or_default,
     stands_aside,
+    stored,
     with_own_targets,
 )
 from langchain_lag_router._branches import bind, follow, follow_selector
@@ -34,7 +35,6 @@ from langchain_lag_router._settings import (
     arguments,
     force_in,
     router_in,
-    stored,
 )
 
 with needs("Install it: pip install langgraph", "langgraph"):

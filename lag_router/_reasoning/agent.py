@@ -1,9 +1,9 @@
 """One decision steers an agent's turn: its model, its context, its tools and its searches."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lag_router._config import Config
 from lag_router._english.tool_names import is_a_search
@@ -18,13 +18,11 @@ from lag_router._reasoning.final_prompt import mode_reply
 from lag_router._reasoning.prompts import Prompts
 from lag_router._reasoning.run import Run
 from lag_router._reasoning.sayings import sayings_in
-from lag_router._reasoning.services import Services, known_keys, own_key
+from lag_router._reasoning.services import Services, known_keys, model_for, own_key
 from lag_router._routing.conversation import Conversation
 from lag_router._routing.hints import GivenHints, read_hints
 from lag_router._routing.router import Router, engine_of
-from lag_router._types import ROUTES, Content, Decision, Flag
-
-T = TypeVar("T")
+from lag_router._types import ROUTES, Content, Decision, Flag, amend
 
 _GIVEN_UP = "I could not finish within the searches allowed."
 _ASK_BACK = (
@@ -43,6 +41,8 @@ class Tool(NamedTuple):
     name: str
     arguments: Collection[str] = ()  # their names
     finds_tools: bool = False  # it searches the agent's own tools, and not for evidence
+    searches: bool = False  # by its kind, whatever its name
+    hands_off: bool = False  # to another agent, which is never refused
 
 
 class ToolCall(NamedTuple):
@@ -73,17 +73,25 @@ class AgentRules:
     """What the application said of its agent. A tool is given as itself, or by name."""
 
     def __init__(
-        self, router: Router, models: Any, tools: Any, search_tools: Any, plain_questions: bool
+        self,
+        router: Router,
+        models: Any,
+        tools: Any,
+        search_tools: Any,
+        plain_questions: bool,
+        tools_name: str = "tools",
     ) -> None:
         routes = [*ROUTES, *engine_of(router).routes]
         self.models = _keyed("models", models, [*routes, *known_keys(router.config)])
-        self.allowed = {key: _names(each) for key, each in _keyed("tools", tools, routes).items()}
+        allowed = _keyed(tools_name, tools, routes)
+        self.allowed = {route: _names(each) for route, each in allowed.items()}
         self.plain_questions = plain_questions
         self._search_tools = None if search_tools is None else _names(search_tools)
 
     def is_search(self, tool: Tool) -> bool:
         if self._search_tools is None:
-            return not tool.finds_tools and is_a_search(tool.name, tool.arguments)
+            is_named = not tool.finds_tools and is_a_search(tool.name, tool.arguments)
+            return tool.searches or is_named
         return tool.name in self._search_tools
 
 
@@ -117,16 +125,23 @@ class AgentTurn:
         if has_format or self.waves:
             return None
         if self.decision.route == "clarify" and self.rules.plain_questions:
-            asked = Conversation.read(read_message())
-            sayings = sayings_in(engine_of(self.router).language_of(asked))
-            return str(plain_question(asked.words, sayings))
+            return plain_question_for(self.router, read_message())
         return mode_reply(self.decision.mode) if "mode_set" in self.decision.flags else None
 
-    def model(self, default: T) -> T:
-        models = self.rules.models
-        key = own_key(models, self.decision.tier, self._config)
-        model: T = models.get(self.decision.route, models[key] if key else default)
-        return model
+    def model(self, default: Any) -> Any:
+        """`default` is the agent's own, or a dict with one for each tier."""
+        models, tier = self.rules.models, self.decision.tier
+        key = (
+            self.decision.route
+            if self.decision.route in models
+            else own_key(models, tier, self._config)
+        )
+        return models[key] if key else model_for(default, tier, self._config)
+
+    def flagged(self, refusals: Iterable[Refusal]) -> Decision:
+        """The decision, telling of all that was taken away."""
+        decision = amend(self.decision, *(refusal.flag for refusal in refusals))
+        return amend(decision, "gave_up") if self.has_given_up else decision
 
     def permits(self, *names: object) -> bool:
         """Whether the tier has tools, and `search_in` rules out no source of these names."""
@@ -137,6 +152,8 @@ class AgentTurn:
     def refusal(self, tool: Tool, call_id: str | None = None) -> Refusal | None:
         """Why this call, or else the next one, may not run."""
         cause = None
+        if tool.hands_off:
+            return None
         if not (self._suits_route(tool) and self.permits(tool.name)):
             cause = "route"
         elif self.rules.is_search(tool):
@@ -175,11 +192,21 @@ class AgentTurn:
         return "t_max" if before >= limits.t_max else None
 
 
+def plain_question_for(router: Router, message: Content) -> str:
+    asked = Conversation.read(message)
+    return str(plain_question(asked.words, sayings_in(engine_of(router).language_of(asked))))
+
+
+def passages_in(result: str) -> list[str]:
+    """A blank line is what both frameworks' retriever tools put between passages."""
+    return [text for text in result.split("\n\n") if text.strip()]
+
+
 def context_for(router: Router, decision: Decision, message: Content, hints: GivenHints) -> str:
     """What follows the agent's own system prompt, for the whole turn."""
     if "mode_set" in decision.flags:
         return ""
-    envelope = _envelope(router, decision, Conversation.read(message).text, hints)
+    envelope = _envelope(router, decision, decision.query or Conversation.read(message).text, hints)
     return f"{envelope}\n\n{_ASK_BACK}".strip() if decision.route == "clarify" else envelope
 
 
@@ -204,7 +231,17 @@ def _keyed(name: str, given: Any, keys: Sequence[str]) -> dict[str, Any]:
 
 
 def _names(tools: Collection[Any]) -> set[str]:
-    return {
-        tool if isinstance(tool, str) else getattr(tool, "name", None) or tool.__name__
-        for tool in as_list(tools, "A route's tools, or search_tools,")
-    }
+    return set(map(_name_of, as_list(tools, "A route's tools, or search_tools,")))
+
+
+def _name_of(tool: Any) -> str:
+    """Of either framework's tool, or of a function."""
+    holders = (tool, getattr(tool, "metadata", None))
+    names = (
+        tool,
+        *(getattr(each, "name", None) for each in holders),
+        getattr(tool, "__name__", None),
+    )
+    if (name := next((each for each in names if isinstance(each, str)), None)) is None:
+        raise InputError(f"Give a tool as itself or by its name, not as {type(tool).__name__}.")
+    return name

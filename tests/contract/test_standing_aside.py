@@ -7,13 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langchain.agents import create_agent
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, MessagesState, StateGraph
+from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.core.base.base_selector import MultiSelection, SingleSelection
 from llama_index.core.query_engine import RetrieverQueryEngine, RouterQueryEngine
 from llama_index.core.retrievers import RouterRetriever
@@ -23,12 +24,14 @@ import langchain_lag_router as lc
 import llama_index_lag_router as li
 from applications import tools
 from for_langchain import Chat
-from for_llama_index import Index, Model
+from for_llama_index import Index, Model, agent_tools
 from for_sources import HANDBOOK, MANUAL, ON_BOILER, ON_LEAVE, SOURCES, Topics
 from lag_router import ROUTES, Config, Router
 from langchain_lag_router.agents import LagMiddleware
 from langchain_lag_router.graph import route_edge
-from scripted import MESSAGES, Search
+from llama_index_lag_router.agents import LagAgent
+from openai_server import insisting
+from scripted import MESSAGES, Search, always_same
 
 PLACES = ["direct", "handbook", "manual", "decompose"]
 
@@ -159,6 +162,30 @@ def test_the_calls_and_the_reply_are_the_same(entry, state, message, route, pick
         ours = Application(Router(config, old_router=lambda *_: route), pick)
         theirs = Application(None, pick)
         assert ours.run(entry, message, is_async) == theirs.run(entry, message, is_async)
+        assert state == "off" or len(file.read_text().splitlines()) == 1
+
+
+@pytest.mark.parametrize("state", ["shadow", "off"])
+@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    message=st.sampled_from([*MESSAGES.values(), "/quick", "/think hi"]),
+    route=st.sampled_from(ROUTES),
+    waves=st.integers(0, 6),
+)
+def test_a_lag_agent_sends_what_a_function_agent_does(server, state, message, route, waves):
+    async def run(kind, **options):
+        server.follow(insisting(waves=waves))
+        shared = {"llm": server.llama_index(), "tools": agent_tools(search := always_same())}
+        handler = kind(**shared, **options).run(message)
+        events = [type(event) async for event in handler.stream_events()]
+        return str(await handler), events, server.requests, search.questions
+
+    with TemporaryDirectory() as folder:
+        file = Path(folder) / "shadow.jsonl"
+        config = Config(rollout={"state": state, "route": route, "file": file})
+        steering = {"models": dict.fromkeys(ROUTES, Model()), "tools_for": {"retrieve": []}}
+        ours = run(LagAgent, **steering, router=Router(config, old_router=lambda *_: route))
+        assert asyncio.run(ours) == asyncio.run(run(FunctionAgent))
         assert state == "off" or len(file.read_text().splitlines()) == 1
 
 

@@ -142,3 +142,16 @@ def test_the_demo_answers_when_it_has_an_llm():
     message = "How often should I descale?"
     assert demo.langchain_chain(Chat()).invoke(message) == FINAL
     assert str(demo.llama_index_engine(Model()).query(message)) == FINAL
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("lag_agent", ["0 searches", "small model", "withheld: saturated", "large model"]),
+        ("workflow", ["no search is needed", "found: Descaling", "What do you mean"]),
+    ],
+)
+async def test_the_agent_examples_run_with_no_key(name, shown, capsys):
+    await importlib.import_module(f"examples.agents.{name}").main()
+    printed = capsys.readouterr().out
+    assert all(each in printed for each in shown)

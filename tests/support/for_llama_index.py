@@ -5,8 +5,10 @@ from typing import Any
 
 from llama_index.core.llms import ChatMessage, ChatResponse, CustomLLM, LLMMetadata
 from llama_index.core.llms.callbacks import llm_chat_callback
+from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, TextNode
+from llama_index.core.tools import FunctionTool
 from pydantic import Field
 
 from scripted import Script, Search
@@ -44,6 +46,32 @@ class AsyncModel(Model):
                 yield chunk
 
         return chunks()
+
+
+class ToolModel(AsyncModel, FunctionCallingLLM):
+    """An agent accepts it. For a model that does call tools, see openai_server."""
+
+    @property
+    def metadata(self):
+        return LLMMetadata(is_chat_model=True, is_function_calling_model=True)
+
+    def _prepare_chat_with_tools(self, tools, chat_history=None, **_):
+        return {"messages": chat_history}
+
+    def get_tool_calls_from_response(self, response, **_):
+        return []
+
+
+def agent_tools(search=None):
+    def search_docs(query: str) -> str:
+        """Search the documents."""
+        return "\n\n".join(passage.text for passage in search(query))
+
+    def create_task(query: str) -> str:
+        """Create a task."""
+        return "Created."
+
+    return [FunctionTool.from_defaults(each) for each in (search_docs, create_task)]
 
 
 class Index(BaseRetriever):
