@@ -1,8 +1,15 @@
-"""2Wiki with a real LLM doing everything: right answers, beside two peers."""
+"""Four ways to answer the same mixed questions with a real LLM: right answers, and their cost."""
 
+import json
+import os
+import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import islice
+from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from llama_index.core.llms import (
@@ -17,42 +24,102 @@ from llama_index.core.question_gen import LLMQuestionGenerator
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.core.tools import QueryEngineTool
+from openai import OpenAIError
 
-from benchmarks.corpus import Corpus
-from benchmarks.figures import Row, share
-from benchmarks.llm import CountedLLM, llm_options
-from lag_router import Passage, Pipeline
+from benchmarks.figures import Row, estimate, read_rows, share
+from benchmarks.hops import ranker_that_never_saw, read_corpus
+from benchmarks.llm import CountedLLM, llm_parser
+from benchmarks.searches import bm25
+from lag_router import Config, Passage, Pipeline, Router
 
+# Of every six questions: corpus, and whether it takes several hops.
+MIX = [
+    *[("2wiki", True), ("hotpotqa", True), ("musique", True), ("company", True)],
+    *[("musique", False)] * 2,
+]
 # Few and short, because the LLM reads slowly on a CPU. Plain retrieval gets twice as many.
-PASSAGES, CHARACTERS = 2, 600
+PASSAGES, CHARACTERS = 3, 600
+BASELINE, PEER = "plain retrieval", "SubQuestionQueryEngine"
 
-Search = Callable[[str], list[Passage]]
+Search = Callable[..., list[Passage]]
+Answerer = Callable[[str], str]
 
 
-def main() -> None:
-    given = llm_options(__doc__, questions=30)
-    corpus = Corpus(given.data / "qa" / "2wiki")
-    rows = corpus.sample(given.questions)
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = llm_parser(__doc__, questions=120)
+    parser.add_argument(
+        "--results", type=Path, default=Path("answers.jsonl"), help="to resume from"
+    )
+    given = parser.parse_args(arguments)
+    done = {(row["way"], row["question"]): row for row in _finished(given.results)}
+    asked = list(islice(_mixed(given.data / "qa"), given.questions))
 
-    def search(question: str, count: int = PASSAGES) -> list[Passage]:
-        return [Passage(p.text[:CHARACTERS], p.id) for p in corpus.search(question, count)]
+    # The peer's plans are JSON, which needs more room. Nothing is cached, so the seconds are real.
+    llms = {way: CountedLLM(given.llm, 400 if way == PEER else 160, cached=False) for way in WAYS}
+    if others := {row["model"] for row in done.values()} - {llms[BASELINE].model}:
+        raise SystemExit(f"{given.results} holds answers from {min(others)}. Give other --results.")
+    with given.results.open("a", encoding="utf-8") as results:
+        for corpus, row, search in asked:
+            for way, llm in llms.items():
+                if (way, row["text"]) not in done:
+                    with ranker_that_never_saw(corpus):
+                        result = done[way, row["text"]] = _attempt(way, llm, search, row)
+                    print(json.dumps(result), file=results, flush=True)
+    _report({way: [done[way, row["text"]] for _, row, _ in asked] for way in WAYS})
 
-    for name, make in {
-        "lag-router": partial(ours, force=None),
-        "plain retrieval": lambda llm, search: ours(
-            llm, partial(search, count=2 * PASSAGES), "retrieve"
-        ),
-        "SubQuestionQueryEngine": sub_question_engine,
-    }.items():
-        # The peer's plans are JSON, which needs more room.
-        llm = CountedLLM(given.llm, 400) if make is sub_question_engine else CountedLLM(given.llm)
-        answer = make(llm, search)
-        replies = [answer(row["text"]) for row in rows]
-        right = list(map(is_right, rows, replies))
-        print(
-            f"{name:<24}{share(right)}; {llm.cost(len(rows))}; {replies.count('')} failed",
-            flush=True,
-        )
+
+def _finished(path: Path) -> list[Row]:
+    """Drop a last line that was cut short when a run was stopped."""
+    if not path.exists():
+        return []
+    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+    return read_rows(path)
+
+
+def _mixed(folder: Path) -> Iterator[tuple[str, Row, Search]]:
+    """Seeded, and a longer run starts with a shorter one's questions."""
+    streams = {}
+    for name in dict.fromkeys(name for name, _ in MIX):
+        passages, rows = read_corpus(folder / name)
+        search = _clipped(bm25(passages))
+        rows = rows[:-50] if name == "2wiki" else rows  # the plan prompt was tried on those
+        random.Random(0).shuffle(rows)
+        for several in (True, False):
+            chosen = [(name, row, search) for row in rows if (row["hops"] > 1) == several]
+            streams[name, several] = iter(chosen)
+    while turn := [asked for kind in MIX for asked in islice(streams[kind], 1)]:
+        yield from turn
+
+
+def _clipped(search: Search) -> Search:
+    return lambda query, count=PASSAGES: [
+        Passage(passage.text[:CHARACTERS], passage.id) for passage in search(query, count)
+    ]
+
+
+def _attempt(way: str, llm: CountedLLM, search: Search, row: Row) -> Row:
+    answer = WAYS[way](llm, search)
+    llm.calls = llm.tokens = llm.failures = 0
+    started = perf_counter()
+    with suppress(OpenAIError):
+        reply = answer(row["text"])
+    if llm.failures:  # even one that was survived, since it made the answer worse
+        raise SystemExit("A call to the LLM failed. Mend the server, and run again to resume.")
+    cost = {"calls": llm.calls, "tokens": llm.tokens, "seconds": perf_counter() - started}
+    names = {"model": llm.model, "way": way, "question": row["text"]}
+    return names | {"reply": reply, "right": is_right(row, reply)} | cost
+
+
+def _report(results: dict[str, list[Row]]) -> None:
+    for way, rows in results.items():
+        right = [row["right"] for row in rows]
+        print(f"{way}\n  right    {share(right)}; {sum(not row['reply'] for row in rows)} empty")
+        for other in (BASELINE, "planned steps"):
+            if other != way:
+                gains = [a - b["right"] for a, b in zip(right, results[other], strict=True)]
+                print(f"    less {other}, paired: {estimate(gains)}")
+        for cost in ("calls", "tokens", "seconds"):
+            print(f"  {cost:<9}{estimate([row[cost] for row in rows])}")
 
 
 def is_right(row: Row, reply: str) -> bool:
@@ -71,12 +138,17 @@ def _words(text: str) -> str:
     return " " + " ".join(re.findall(r"\w+", re.sub(r"\(.*?\)", "", text.lower()))) + " "
 
 
-def ours(llm: CountedLLM, search: Search, force: Any) -> Callable[[str], str]:
-    pipeline = Pipeline(llm, search)
-    return lambda question: pipeline.ask(question, force=force).text
+def plain_retrieval(llm: CountedLLM, search: Search) -> Answerer:
+    pipeline = Pipeline(llm, partial(search, count=2 * PASSAGES))
+    return lambda question: pipeline.ask(question, force="retrieve").text
 
 
-def sub_question_engine(counted: CountedLLM, search: Search) -> Callable[[str], str]:
+def routed(llm: CountedLLM, search: Search, *, one_call: bool) -> Answerer:
+    pipeline = Pipeline(llm, search, router=Router(Config(reasoning={"one_call": one_call})))
+    return lambda question: pipeline.ask(question).text
+
+
+def sub_question_engine(counted: CountedLLM, search: Search) -> Answerer:
     class Model(CustomLLM):
         @property
         def metadata(self) -> LLMMetadata:
@@ -99,7 +171,7 @@ def sub_question_engine(counted: CountedLLM, search: Search) -> Callable[[str], 
     llm = Model()
     one_search = RetrieverQueryEngine.from_args(Retriever(), llm=llm)
     engine = SubQuestionQueryEngine.from_defaults(
-        [QueryEngineTool.from_defaults(one_search, "wikipedia", "Facts about people and films")],
+        [QueryEngineTool.from_defaults(one_search, "documents", "Facts on any subject")],
         llm=llm,
         question_gen=LLMQuestionGenerator.from_defaults(llm),
         use_async=False,
@@ -114,6 +186,13 @@ def sub_question_engine(counted: CountedLLM, search: Search) -> Callable[[str], 
 
     return answer
 
+
+WAYS: dict[str, Callable[[CountedLLM, Search], Answerer]] = {
+    BASELINE: plain_retrieval,
+    "one call": partial(routed, one_call=True),
+    "planned steps": partial(routed, one_call=False),
+    PEER: sub_question_engine,
+}
 
 if __name__ == "__main__":
     main()

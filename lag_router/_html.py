@@ -92,11 +92,13 @@ def _load(complexity: Fields) -> str:
 
 
 def _steps(steps: Iterable[Fields]) -> str:
-    return _numbered(
-        f"{_text(step['question'])} → "
-        + (f"<b>{_text(step['answer'])}</b>" if step["answer"] else "<i>not found</i>")
-        for step in steps
-    )
+    return _numbered(f"{_text(step['question'])} {_outcome(step)}" for step in steps)
+
+
+def _outcome(step: Fields) -> str:
+    if "led_from" in step:  # a hop, which has no answer
+        return f"<i>from passage {step['led_from']}</i>" if step["led_from"] else ""
+    return f"→ <b>{_text(step['answer'])}</b>" if step["answer"] else "→ <i>not found</i>"
 
 
 def _asked(fields: Fields) -> str:

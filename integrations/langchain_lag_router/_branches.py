@@ -40,7 +40,7 @@ def follow(
     """The decision as it is carried out, and its targets, best first."""
     engine = engine_of(router)
     shortlist = targets.shortlist(decision, engine.excluded_sources(decision))
-    if selector and shortlist.is_open:
+    if selector and shortlist.is_open and engine.may_ask_selector(decision):
         try:
             said = _ask(selector, input, config)
             shortlist = shortlist.deferred_to(_names_in(said, shortlist.targets))

@@ -16,7 +16,7 @@ from langchain_core.runnables import (
 from lag_router import Answer, Router
 from lag_router._kit import Conversation, off_loop, stands_aside, steps_behind, watch, without
 from langchain_lag_router._base import STRICT, RoutesItsInput
-from langchain_lag_router._services import Bridge, Parts, documents_in, resolve
+from langchain_lag_router._services import Bridge, Part, Parts, documents_in, resolve
 from langchain_lag_router._settings import Arguments, annotate, force_in, router_in
 
 
@@ -27,6 +27,9 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
     """
 
     model_config = STRICT
+
+    llm: Part | dict[str, Part] | None = None
+    """To plan and read the steps. Without one, it hops."""
 
     def with_history(self) -> Runnable[Any, list[Document]]:
         """`create_retrieval_chain` gives a retriever only `input`, and this the history too."""

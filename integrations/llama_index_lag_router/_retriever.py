@@ -26,13 +26,13 @@ class LagRetriever(BaseRetriever):
     """Returns the user's own nodes. One that a step found has `metadata["lag_steps"]`.
 
     It always searches: it can't ask back, and given no nodes an engine says "Empty Response".
-    It takes the other arguments of LagQueryEngine too.
+    With no `llm` to plan its steps, it hops. It takes the other arguments of LagQueryEngine too.
     """
 
     def __init__(
         self,
         retriever: Retrievers,
-        llm: Models | None,
+        llm: Models | None = None,
         *,
         router: Router | None = None,
         force: Route | None = None,
@@ -78,5 +78,7 @@ def _nodes(answer: Answer) -> list[NodeWithScore]:
                 update={"metadata": {**found.metadata, "lag_steps": steps}}
             )
             node.excluded_embed_metadata_keys = [*node.excluded_embed_metadata_keys, "lag_steps"]
+            if answer.steps[0].is_hop:  # their keywords would only distract the LLM
+                node.excluded_llm_metadata_keys = [*node.excluded_llm_metadata_keys, "lag_steps"]
             nodes[position] = NodeWithScore(node=node, score=found.score)
     return nodes

@@ -109,7 +109,7 @@ class LagSelector(BaseSelector):
         if self._selector and stands_aside(self._router):
             return self._watched(choices, query, self._selector.select(choices, query))
         shortlist = self._shortlist(choices, query)
-        if self._selector and shortlist.is_open:
+        if self._selector and self._defers(shortlist):
             try:
                 offered = [choices[at] for at in shortlist.targets.values()]
                 return _theirs(shortlist, self._selector.select(offered, query), query)
@@ -122,13 +122,16 @@ class LagSelector(BaseSelector):
             chosen = await self._selector.aselect(choices, query)
             return await off_loop(partial(self._watched, choices, query, chosen))
         shortlist = await off_loop(partial(self._shortlist, choices, query))
-        if self._selector and shortlist.is_open:
+        if self._selector and self._defers(shortlist):
             try:
                 offered = [choices[at] for at in shortlist.targets.values()]
                 return _theirs(shortlist, await self._selector.aselect(offered, query), query)
             except Exception as error:
                 shortlist = self._after_failure(shortlist, error)
         return self._ours(shortlist, query)
+
+    def _defers(self, shortlist: Shortlist[int]) -> bool:
+        return shortlist.is_open and self._engine.may_ask_selector(shortlist.decision)
 
     def _after_failure(self, shortlist: Shortlist[int], error: Exception) -> Shortlist[int]:
         instead, private = "the tools are chosen without it", self._engine.gateway.redacts
@@ -173,7 +176,8 @@ class LagSelector(BaseSelector):
         several = any(len(tools) > 1 for tools in searching.values())
         only_keywords = self._embedder is None and not self._engine.chooser.sources
         # A word in a description is too little to overrule the user's own selector with.
-        if only_keywords and (self._selector or not several):
+        has_selector = self._selector and not self._router.config.reasoning.one_call
+        if only_keywords and (has_selector or not several):
             return self._router
         key = tuple((label, choices[at].description) for label, at in targets.labelled().items())
         if (router := self._routers.get(key)) is None:

@@ -11,7 +11,7 @@ import typer
 from lag_router._cli.options import AsJson, ConfigFile, configured_router
 from lag_router._cli.terminal import console, one_line, printable, show_route
 from lag_router._errors import LagRouterError
-from lag_router._reasoning.answer import Answer, Event, Usage, reply_flags
+from lag_router._reasoning.answer import Answer, Event, Step, Usage, name_of, reply_flags
 from lag_router._reasoning.pipeline import Pipeline
 
 
@@ -22,12 +22,16 @@ def ask(
     model: Annotated[str | None, typer.Option(help="Needed if the server has several.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
+    one_call: Annotated[
+        bool, typer.Option("--one-call", help="Call the LLM only for the answer, and hop.")
+    ] = False,
 ) -> None:
     """Answer from a folder of documents, showing the steps as they happen."""
     from lag_router._cli.documents import Folder  # these two need an extra that `route` doesn't
     from lag_router._cli.server import Server
 
-    router, folder = configured_router(config), Folder(docs)
+    overrides = {"reasoning": {"one_call": True}} if one_call else {}
+    router, folder = configured_router(config, **overrides), Folder(docs)
     pipeline = Pipeline(Server(llm, model), folder.search, router=router)
     try:
         if as_json:
@@ -53,9 +57,7 @@ def _show(events: Iterable[Event]) -> Answer:
             for number, question in enumerate(value, 1):
                 out.print(f"  plan  {number}. {one_line(question)}", style="dim")
         elif kind == "step":
-            out.print(
-                f"  step  {one_line(value.question)} -> {one_line(value.answer or 'not found')}"
-            )
+            out.print(f"  {_described(value)}")
         elif kind == "evidence":
             notes = [f"halted: {value.halt}"] if value.partial else []
             notes += [flag for flag in value.flags if flag not in value.decision.flags]
@@ -70,6 +72,13 @@ def _show(events: Iterable[Event]) -> Answer:
         out.print(f"[{number}] {one_line(f'{passage.id}  {passage.text[:70]}')}", style="dim")
     out.print(_spent(answer.usage), style="dim")
     return answer
+
+
+def _described(step: Step) -> str:
+    if not step.is_hop:
+        return f"step  {one_line(step.question)} -> {one_line(step.answer or 'not found')}"
+    origin = f"  (from {one_line(name_of(step.led_from))})" if step.led_from else ""
+    return f"hop   {one_line(step.question)}{origin}"
 
 
 def _spent(usage: Usage) -> str:

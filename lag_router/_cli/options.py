@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,9 +35,9 @@ TextColumn = Annotated[str | None, typer.Option(help="The column that holds the 
 LabelColumn = Annotated[str | None, typer.Option(help="The column that holds the labels.")]
 
 
-def configured_router(file: Path | None) -> Router:
+def configured_router(file: Path | None, **overrides: Any) -> Router:
     """A command has no old router to stand behind, so in shadow it shows our own choices."""
-    config = Config.load(file)
+    config = Config.load(file, **overrides)
     if config.rollout.state != "shadow":
         return Router(config)
     rollout = config.rollout.model_copy(update={"state": "on"})

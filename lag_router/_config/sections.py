@@ -134,6 +134,7 @@ class Halting(Section):
 
 
 class Reasoning(Section):
+    one_call: bool = False
     second_look: bool = False
     rewrite: bool | None = None  # None: only where no model picked the words of the history
 

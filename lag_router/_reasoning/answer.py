@@ -14,6 +14,7 @@ T = TypeVar("T")
 # In order of precedence: an answer reports the first that applies.
 Halt = Literal["error", "deadline", "no_evidence", "saturated", "unanswerable", "t_max", "done"]
 HALTS: tuple[Halt, ...] = get_args(Halt)
+_NAME_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ def identity(passage: Passage) -> tuple[str, str]:
     return ("text", passage.text) if passage.id in (None, "") else ("id", str(passage.id))
 
 
+def name_of(passage: Passage) -> str:
+    """Its id, or else how it starts."""
+    return passage.text[:_NAME_CHARACTERS] if passage.id in (None, "") else str(passage.id)
+
+
 def best_first(results: Iterable[Sequence[Passage]]) -> tuple[Passage, ...]:
     """Every search's first passage, then every second, and so on, so cuts fall on the worst."""
     unique: dict[object, Passage] = {}
@@ -55,13 +61,17 @@ def best_first(results: Iterable[Sequence[Passage]]) -> tuple[Passage, ...]:
 
 @dataclass(frozen=True)
 class Step:
-    """A sub-question as it was searched. `answer` is None where the passages don't say."""
+    """What was searched for. `answer` is None where the passages don't say, and in a hop."""
 
     question: str
     answer: str | None
     passages: tuple[Passage, ...]
     sources: tuple[str, ...] = ()
     """The names of the sources that were searched, if there are several to choose from."""
+    is_hop: bool = False
+    """Whether it was taken with no planner, so that nothing read an answer from its passages."""
+    led_from: Passage | None = None
+    """The passage that a hop followed. None if it came from the message itself."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,7 @@ class Answer:
             "steps": [
                 {"question": step.question, "answer": step.answer}
                 | ({"sources": list(step.sources)} if step.sources else {})
+                | ({"led_from": self._number_of(step.led_from)} if step.is_hop else {})
                 for step in self.steps
             ],
             "halt": self.halt,
@@ -127,6 +138,10 @@ class Answer:
             "flags": list(self.flags),
             "usage": asdict(self.usage),
         }
+
+    def _number_of(self, passage: Passage | None) -> int | None:
+        """As the text would cite it."""
+        return self.sources.index(passage) + 1 if passage in self.sources else None
 
     def _repr_html_(self) -> str:
         return _html.answer(self.to_dict())
@@ -153,6 +168,7 @@ def steps_behind(passage: Passage, answer: Answer) -> list[dict[str, str | None]
     """The steps that found this passage, for a document's metadata."""
     return [
         {"question": step.question, "answer": step.answer}
+        | ({"led_from": name_of(step.led_from)} if step.led_from else {})
         for step in answer.steps
         if identity(passage) in map(identity, step.passages)
     ]

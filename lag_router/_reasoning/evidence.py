@@ -33,10 +33,12 @@ class Evidence(NamedTuple):
     searches: Sequence[Search] = ()
     steps: Sequence[Step] = ()
     halts: frozenset[Halt] = frozenset()
+    ranked: tuple[Passage, ...] = ()
+    """The searches' passages, if something has judged them all."""
 
     @property
     def sources(self) -> tuple[Passage, ...]:
-        return best_first(search.passages for search in self.searches)
+        return self.ranked or best_first(search.passages for search in self.searches)
 
     @property
     def halt(self) -> Halt:

@@ -96,7 +96,8 @@ def _enveloped(
 
 
 def _progress(run: Run, text: str, query: str, found: Answer) -> list[str]:
-    notes = [f"- {step.question} {step.answer or '(not found)'}" for step in found.steps]
+    read = (step for step in found.steps if not step.is_hop)
+    notes = [f"- {step.question} {step.answer or '(not found)'}" for step in read]
     progress = ["Found so far:\n" + "\n".join(notes)] if notes else []
     if found.partial:
         progress.append("The search stopped early. Say what is still missing.")

@@ -9,6 +9,7 @@ from lag_router._reasoning.clarify import ask_back, second_look
 from lag_router._reasoning.context import pinned_for
 from lag_router._reasoning.evidence import Evidence, Search, search_for
 from lag_router._reasoning.final_prompt import reply_or_prompt
+from lag_router._reasoning.hops import Hops
 from lag_router._reasoning.rewrite import query_from
 from lag_router._reasoning.run import DeadlineError, Run
 from lag_router._reasoning.services import CallTimeoutError, Flow
@@ -85,6 +86,8 @@ def _wants_a_rewrite(run: Run, analysis: Analysis) -> bool:
 
 def _look_up(run: Run, query: str, may_ask: bool) -> Flow[Evidence | Clarification]:
     search, sources = None, run.decision.sources
+    if not run.services.can_plan and _may_hop(run):
+        return (yield from Hops(run).gather(query, sources))
     if run.decision.route == "retrieve":
         search = yield from search_for(run, query, sources)
         verdict = yield from second_look(run, query, search)
@@ -96,6 +99,13 @@ def _look_up(run: Run, query: str, may_ask: bool) -> Flow[Evidence | Clarificati
             return Evidence([search])
         yield from _revise(run, "decompose", "One look-up did not answer it.")
     return (yield from Plan(run).gather(query, sources, search))
+
+
+def _may_hop(run: Run) -> bool:
+    """Wording can't show every hop, so a `retrieve` may take one too, once we are on."""
+    if run.decision.route == "decompose":
+        return True
+    return run.config.rollout.state == "on" and "decompose" not in run.config.routing.disabled
 
 
 def _revise(run: Run, route: Route, reason: str) -> Flow[None]:

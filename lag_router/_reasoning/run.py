@@ -61,6 +61,8 @@ class Run:
         """Take on its mode's settings, its tier's, and the sources that it may search."""
         self.decision = decision
         self.config = self.engine.config_for(decision.mode)
+        if self.config.reasoning.one_call:
+            self.services = self.services.for_one_call()
         self.tier = self._router.settings_for(decision)
         self.prompts = replace(self.prompts, budget=self.config.budget)
         is_shut_out = self.engine.chooser.leaves_nothing(decision.search_in)

@@ -39,6 +39,20 @@ class Services:
     span: Service | None = None
     """span(question, work) runs one step, so that a trace can show it as a whole."""
 
+    @property
+    def can_plan(self) -> bool:
+        return self.planner is not None or self.plan is not None
+
+    def for_one_call(self) -> "Services":
+        """Without all that is, or may be, an LLM call before the final one."""
+        return Services(
+            self.search,
+            self.write,
+            embed=self.embed,
+            count_tokens=self.count_tokens,
+            span=self.span,
+        )
+
 
 class Call(NamedTuple):
     """Call a function. If it returns an iterator, the result is a list of the items."""

@@ -1,11 +1,11 @@
-"""Several look-ups: `Steps` takes them and knows when to stop, and `Plan` says which come next."""
+"""Several look-ups: `Steps` takes them and knows when to stop, and `Plan` chooses with an LLM."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from lag_router._calls import OverloadedError
-from lag_router._reasoning.answer import Event, Halt, Step, best_first
+from lag_router._reasoning.answer import Event, Halt, Passage, Step, best_first
 from lag_router._reasoning.evidence import Evidence, Saturation, Search, halt_for, search_for
 from lag_router._reasoning.plan import Task, make_plan, normalised, outline
 from lag_router._reasoning.replies import items_in, step_answer
@@ -46,14 +46,13 @@ class Steps:
     def take(self, questions: Sequence[str]) -> Flow[list[Step]]:
         """Search and read for each, side by side. One that is asked twice is taken once."""
         distinct = {normalised(question): question for question in questions}
-        flows = [self._traced(question) for question in distinct.values()]
-        steps = {}
-        for key, outcome in zip(distinct, (yield Together(flows)), strict=True):
-            self.searches[key] = outcome.search
-            steps[key] = self._noted(outcome)
-            self._taken.append(outcome.step)
-            yield Event("step", outcome.step)
+        taken = yield from self._wave([(q, self._search_and_read(q)) for q in distinct.values()])
+        steps = dict(zip(distinct, taken, strict=True))
         return [steps[normalised(question)] for question in questions]
+
+    def hop(self, hops: Sequence[tuple[str, Passage | None]]) -> Flow[list[Step]]:
+        """Only search, side by side. Each query comes with the passage that led to it."""
+        return self._wave([(query, self._hop(query, led_from)) for query, led_from in hops])
 
     def read_together(self, question: str, parts: Iterable[Step]) -> Flow[Step]:
         passages = best_first(step.passages for step in parts)
@@ -71,14 +70,29 @@ class Steps:
             self.halts.add(outcome.halt)
         return outcome.step
 
-    def _traced(self, question: str) -> Flow[_Outcome]:
-        flow, span = self._search_and_read(question), self._run.services.span
+    def _wave(self, work: Sequence[tuple[str, Flow[_Outcome]]]) -> Flow[list[Step]]:
+        outcomes: list[_Outcome] = yield Together([self._traced(*each) for each in work])
+        for outcome in outcomes:
+            self.searches[normalised(outcome.step.question)] = outcome.search
+            self._taken.append(self._noted(outcome))
+            yield Event("step", outcome.step)
+        return [outcome.step for outcome in outcomes]
+
+    def _traced(self, question: str, flow: Flow[_Outcome]) -> Flow[_Outcome]:
+        span = self._run.services.span
         return (yield Inside(partial(span, question), flow)) if span else (yield from flow)
 
     def _search_and_read(self, question: str) -> Flow[_Outcome]:
-        known = self.searches.get(normalised(question))
-        search = known or (yield from search_for(self._run, question))
-        return (yield from self._read(question, search))
+        return (yield from self._read(question, (yield from self._search(question))))
+
+    def _hop(self, query: str, led_from: Passage | None) -> Flow[_Outcome]:
+        """A hop is a guess, so one that finds nothing is no reason to halt."""
+        search = yield from self._search(query)
+        step = Step(query, None, search.passages, search.sources, is_hop=True, led_from=led_from)
+        return _Outcome(step, search, halt_for(search.error) if search.error else None)
+
+    def _search(self, query: str) -> Flow[Search]:
+        return self.searches.get(normalised(query)) or (yield from search_for(self._run, query))
 
     def _read(self, question: str, search: Search) -> Flow[_Outcome]:
         run, answer = self._run, None

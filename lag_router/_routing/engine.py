@@ -181,7 +181,7 @@ class Engine:
             conversation, config, where, _, source = message
             if decision is None:
                 decision = policy(analysis, config)
-                if self.arbiter:
+                if self.arbiter and not config.reasoning.one_call:
                     sources, timed_out = self.chooser.sources, scores.timed_out
                     case = (decision, analysis, conversation, config, sources, timed_out)
                     settle = partial(self.arbiter.settle, *case)
@@ -402,6 +402,10 @@ class Engine:
         own.check_apart(self.routes, chooser.names)
         early = {route: why for route, why in unserved.items() if route not in SEARCHING}
         return replace(self, chooser=chooser, unserved=early)
+
+    def may_ask_selector(self, decision: Decision) -> bool:
+        """An application's selector is most often an LLM."""
+        return not self.config_for(decision.mode).reasoning.one_call
 
     def excluded_sources(self, decision: Decision) -> set[str]:
         return self.chooser.excluded(decision.search_in)

@@ -12,6 +12,7 @@ from lag_router._english.cues import heuristic_ambiguity, heuristic_depth
 from lag_router._errors import InputError
 from lag_router._scoring.embeddings import EmbeddingVariance
 from lag_router._scoring.gateway import Gateway, TimedOut
+from lag_router._scoring.llm import LLMDepth
 from lag_router._telemetry import log_fallback
 from lag_router._text import MAX_CHARACTERS, clip
 from lag_router._types import Flag, Provider, Route, Signals
@@ -101,9 +102,10 @@ class Chains:
                 if links[0].position:
                     draft.open |= _in_doubt(draft.raw, config)
                 for link in (link for link in links if link.signal in draft.open):
+                    is_barred = config.reasoning.one_call and isinstance(link.provider, LLMDepth)
                     if link.provider in _HEURISTICS.values():
                         ask(draft, link)
-                    elif link.provider is not None:
+                    elif link.provider is not None and not is_barred:
                         slow.append(partial(ask, draft, link))
                     elif link.signal in draft.from_model:
                         draft.values[link.signal] = draft.from_model[link.signal]

@@ -205,7 +205,7 @@ class Chooser:
     ) -> Choice:
         """The selector's choice among the rivals, or else the first two."""
         names = tuple(source.name for source in rivals[:2])
-        if len(rivals) < 2 or self.selector is None:
+        if len(rivals) < 2 or self.selector is None or config.reasoning.one_call:
             return Choice(names, flags)
         timeout = config.providers.timeout
         select = partial(self._select, self.selector, question, rivals, timeout)

@@ -106,6 +106,15 @@ def test_ask_shows_the_steps_then_the_answer_and_its_sources():
     assert (json.loads(as_json)["text"], json.loads(as_json)["halt"]) == (FINAL, "done")
 
 
+def test_ask_with_one_call_shows_each_hop_and_where_it_came_from():
+    message, script = "How long does the supplier of the pump guarantee its parts?", Script()
+    with openai_server(script) as url:
+        _, out, _ = run("ask", message, "--docs", MANUAL, "--llm", f"{url}/v1", "--one-call")
+    assert script.purposes == ["answer"]
+    assert "  hop   " in out
+    assert "(from atlas-7.md#" in out
+
+
 @pytest.mark.parametrize(("status", "says"), [(401, "OPENAI_API_KEY"), (404, "--model")])
 def test_a_servers_refusal_is_explained_without_the_key(status, says):
     body = '{"error": {"message": "bad key sk-secret"}}' if status == 401 else "{}"

@@ -3,6 +3,8 @@
 import difflib
 import importlib
 import re
+import sys
+from unittest.mock import Mock
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -136,6 +138,14 @@ def test_the_demo_takes_all_four_branches_in_both_frameworks(monkeypatch, capsys
     for framework in ("LangChain", "LlamaIndex"):
         assert set(re.findall(rf"{framework} +the (\w+) branch", shown)) == set(ROUTES)
     assert "Descale every three months" in shown
+
+
+def test_the_demo_can_answer_a_bridge_with_one_call_in_each_framework(monkeypatch):
+    models = Chat(), Model()
+    monkeypatch.setitem(sys.modules, "examples.servers", Mock(chat_models=lambda *_: models))
+    monkeypatch.setattr("sys.argv", ["demo", demo.MESSAGES[3], "--llm", "URL", "--one-call"])
+    demo.main()
+    assert [model.script.purposes for model in models] == [["answer"], ["answer"]]
 
 
 def test_the_demo_answers_when_it_has_an_llm():

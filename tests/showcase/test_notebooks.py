@@ -21,6 +21,7 @@ assert "San Diego" not in guess["answer"]
 assert (answer.decision.route, answer.halt) == ("decompose", "done")
 assert set(NEEDED) <= {passage.id for passage in answer.sources}
 assert "San Diego" in answer.text
+assert {found.id for found in hopped[:3]} == set(NEEDED)
 assert saturated.halt == "saturated" and len(saturated.steps) < len(in_circles(""))
 assert cut_short.halt == "t_max" and len(cut_short.steps) == 2
 """,

@@ -1,0 +1,1 @@
+"""Training the ranker that hops use."""
