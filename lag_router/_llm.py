@@ -15,7 +15,7 @@ T = TypeVar("T")
 Fault = Literal["refused", "filtered", "cut_short"]
 
 _MAX_CHARACTERS = 20_000  # of a reply that is read, and not shown
-_BYTES_PER_TOKEN = 4
+BYTES_PER_TOKEN = 4
 
 # What OpenAI, Anthropic, Google, Bedrock, Mistral and Ollama call these things.
 _WHY_IT_ENDED = ("finish_reason", "stop_reason", "stopReason", "done_reason", "reason")
@@ -142,7 +142,7 @@ def as_parts(content: Any) -> list[Any]:
 
 
 def _estimate(texts: Iterable[str]) -> int:
-    return -(-sum(len(text.encode(errors="replace")) for text in texts) // _BYTES_PER_TOKEN)
+    return -(-sum(len(text.encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN)
 
 
 _tally: ContextVar[list[LLMCall] | None] = ContextVar("tally", default=None)

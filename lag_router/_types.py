@@ -45,6 +45,7 @@ class OldChoice(NamedTuple):
 
     route: str
     source: str | None = None
+    seconds: float = 0.0  # that it took to choose
 
 
 class Signals(NamedTuple):

@@ -1,6 +1,7 @@
 """Joins a router to the user's branches or nodes, and to the selector that they had before."""
 
 from collections.abc import Callable, Mapping
+from time import perf_counter
 from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
@@ -59,7 +60,9 @@ def follow_selector(
     config: RunnableConfig,
 ) -> tuple[Decision, Any]:
     """Until the rollout is on, the selector alone chooses. A name is swapped for its target."""
+    started = perf_counter()
     said = _ask(selector, input, config)
+    seconds = perf_counter() - started
     named = {name or role: t for role, each in targets.serving.items() for name, t in each.items()}
     every = list(targets.labelled().values())
 
@@ -69,7 +72,7 @@ def follow_selector(
 
     is_list = isinstance(said, list | tuple)
     chosen = list(map(target, said if is_list else [said]))
-    decision = watch(router, route, targets.choice_of(chosen))
+    decision = watch(router, route, targets.choice_of(chosen, seconds))
     return decision, chosen if is_list else chosen[0]
 
 

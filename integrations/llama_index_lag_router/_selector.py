@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 from llama_index.core.base.base_selector import BaseSelector, MultiSelection, SingleSelection
@@ -107,7 +108,9 @@ class LagSelector(BaseSelector):
 
     def _select(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
         if self._selector and stands_aside(self._router):
-            return self._watched(choices, query, self._selector.select(choices, query))
+            started = perf_counter()
+            chosen = self._selector.select(choices, query)
+            return self._watched(choices, query, chosen, perf_counter() - started)
         shortlist = self._shortlist(choices, query)
         if self._selector and self._defers(shortlist):
             try:
@@ -119,8 +122,10 @@ class LagSelector(BaseSelector):
 
     async def _aselect(self, choices: Sequence[ToolMetadata], query: QueryBundle) -> LagSelection:
         if self._selector and stands_aside(self._router):
+            started = perf_counter()
             chosen = await self._selector.aselect(choices, query)
-            return await off_loop(partial(self._watched, choices, query, chosen))
+            seconds = perf_counter() - started
+            return await off_loop(partial(self._watched, choices, query, chosen, seconds))
         shortlist = await off_loop(partial(self._shortlist, choices, query))
         if self._selector and self._defers(shortlist):
             try:
@@ -138,11 +143,15 @@ class LagSelector(BaseSelector):
         return shortlist.after_selector_failed(error, instead, private=private)
 
     def _watched(
-        self, choices: Sequence[ToolMetadata], query: QueryBundle, chosen: MultiSelection
+        self,
+        choices: Sequence[ToolMetadata],
+        query: QueryBundle,
+        chosen: MultiSelection,
+        seconds: float,
     ) -> LagSelection:
         targets = self._targets(choices)
         router = self._router_for(choices, targets)
-        decision = watch(router, partial(_route, query), targets.choice_of(chosen.inds))
+        decision = watch(router, partial(_route, query), targets.choice_of(chosen.inds, seconds))
         return LagSelection(selections=chosen.selections, decision=decision)
 
     def _ours(self, shortlist: Shortlist[int], query: QueryBundle) -> LagSelection:

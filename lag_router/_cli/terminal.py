@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import TypeVar
 
 from rich.console import Console
@@ -74,15 +75,25 @@ def show_trace(out: Console, trace: Trace) -> None:
 
 
 def show_table(
-    out: Console, title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
+    out: Console,
+    title: str,
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    note: str = "",
+    glosses: Sequence[str] = (),
 ) -> None:
-    table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
+    table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2), show_header=bool(header))
     for name in header:
-        table.add_column(name, overflow="fold")
-    for cells in rows:
-        table.add_row(*(Text(one_line(cell)) for cell in cells))
-    out.print(title, style="bold")
-    out.print(table, "", soft_wrap=False)
+        table.add_column(printable(name))
+    for cells, gloss in zip_longest(rows, glosses, fillvalue=""):
+        explained = Text("\n".join(map(one_line, gloss.splitlines())), "dim")
+        table.add_row(*(Text(one_line(cell)) for cell in cells), *[explained] * any(glosses))
+    for column in table.columns:
+        column.overflow = "fold"
+    out.print(printable(title), style="bold")
+    if note:
+        out.print(printable(note), style="dim", soft_wrap=False)
+    out.print(*[table] * bool(rows), "", soft_wrap=False)
 
 
 def progress(shown: bool = True) -> Progress:

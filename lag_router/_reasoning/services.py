@@ -95,12 +95,14 @@ class CallTimeoutError(TimeoutError):
 
 
 def model_for(models: Models, tier: Tier, config: Config) -> Service:
+    return models[nearest_key(models, tier, config)] if isinstance(models, Mapping) else models
+
+
+def nearest_key(keys: Collection[str], tier: Tier, config: Config) -> str:
     """A tier with no model takes the nearest above it, or else the nearest below."""
-    if not isinstance(models, Mapping):
-        return models
     at = TIERS.index(tier)
-    by_nearness = (own_key(models, each, config) for each in (*TIERS[at:], *TIERS[:at][::-1]))
-    return models[next(filter(None, by_nearness), next(iter(models)))]
+    by_nearness = (own_key(keys, each, config) for each in (*TIERS[at:], *TIERS[:at][::-1]))
+    return next(filter(None, by_nearness), next(iter(keys)))
 
 
 def own_key(keys: Collection[str], tier: Tier, config: Config) -> str | None:

@@ -161,7 +161,8 @@ class Engine:
             shadow.record(conversation, theirs, ours)
             return theirs
 
-        return _Message(conversation, config, where, *self._once(old, conversation.as_given))
+        theirs = self._once(old, conversation.as_given)
+        return _Message(conversation, config, where, theirs.route, theirs.source)
 
     def _route(
         self, messages: Sequence[_Message], force: str | None, explain: bool, scores: Scores

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
+from time import perf_counter
 from typing import Any
 
 from lag_router._calls import awaited
@@ -47,9 +48,10 @@ class Shadow:
         self, conversation: Conversation, routes: Collection[str], sources: Collection[str]
     ) -> OldChoice:
         """`routes` are the application's own."""
+        started = perf_counter()
         said = awaited(self._old_router(*conversation.as_given))
         if choice := _choice_in(said, [*ROUTES, *routes], sources):
-            return choice
+            return choice._replace(seconds=perf_counter() - started)
         where = f" For a search it may name the source: {', '.join(sources):.300}." * bool(sources)
         raise InputError(
             f"old_router should return one of {', '.join([*ROUTES, *routes])}. Map its own labels "
@@ -61,12 +63,16 @@ class Shadow:
     ) -> None:
         """No fault of ours can change or lose the old router's choice."""
         try:
-            self._record(conversation, theirs, ours())
+            started = perf_counter()
+            decision = ours()
+            self._record(conversation, theirs, decision, perf_counter() - started)
         except Exception as error:
             private = self._gateway.redacts
             log_fallback("The shadow", error, "the message is not recorded", private=private)
 
-    def _record(self, conversation: Conversation, theirs: OldChoice, ours: Decision) -> None:
+    def _record(
+        self, conversation: Conversation, theirs: OldChoice, ours: Decision, seconds: float
+    ) -> None:
         self._gateway.monitor.count("shadow", theirs.route, ours.route)
         turns = [turn for turn in conversation.history if turn.role != "system" and turn.text]
         safe = self._gateway.all_redacted([conversation.text, *(turn.text for turn in turns)])
@@ -85,6 +91,8 @@ class Shadow:
             "lag_tier": ours.tier,
             "lag_load": round(ours.complexity.total, 4),
             "lag_flags": ours.flags,
+            "old_ms": round(1000 * theirs.seconds, 3),
+            "lag_ms": round(1000 * seconds, 3),
         }
         self._append(json.dumps(row).encode() + b"\n")
 

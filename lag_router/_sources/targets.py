@@ -89,14 +89,14 @@ class Targets(Generic[T]):
             for name, target in self.serving[role].items()
         }
 
-    def choice_of(self, chosen: Collection[object]) -> OldChoice:
+    def choice_of(self, chosen: Collection[object], seconds: float) -> OldChoice:
         """What these targets serve. `retrieve` comes first, since it is the default."""
         for route in dict.fromkeys(("retrieve", *ROUTES, *self.serving)):
             named = self.serving.get(route, {}) if route != "off_topic" else {}
             if names := [name for each in chosen for name, t in named.items() if t == each]:
                 has_rivals = route in SEARCHING and len(named) > 1
-                return OldChoice(route, names[0] if has_rivals else None)
-        return OldChoice("retrieve")
+                return OldChoice(route, names[0] if has_rivals else None, seconds)
+        return OldChoice("retrieve", None, seconds)
 
     def shortlist(self, decision: Decision, excluded: Collection[str]) -> Shortlist[T]:
         """`excluded` names the sources that `search_in` rules out. They are never a fallback."""

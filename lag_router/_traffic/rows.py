@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
@@ -39,6 +40,7 @@ class Row(_Fields):
 
     source: str | None = None
     recorded: tuple[str, str | None] | None = None  # our route and source, in a shadow row
+    milliseconds: tuple[float, float] | None = None  # that the old router took there, and we did
 
     def _replace(self, **changes: Any) -> Self:
         row = super()._replace(**{k: changes.pop(k) for k in self._fields if k in changes})
@@ -119,7 +121,17 @@ def _labelled(row: Row, fields: list[tuple[str, Any]], columns: Columns) -> Row:
         hops=_hops(_one(fields, ("hops",), by_meaning=True)),
         source=source,
         recorded=(our_route, our_source) if our_route else None,
+        milliseconds=_milliseconds(dict(fields)) if our_route else None,
     )
+
+
+def _milliseconds(fields: Mapping[str, Any]) -> tuple[float, float] | None:
+    """Earlier releases recorded none."""
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        theirs, ours = float(fields["old_ms"]), float(fields["lag_ms"])
+        if 0 <= theirs < math.inf and 0 <= ours < math.inf:
+            return theirs, ours
+    return None
 
 
 def _name(value: Any) -> str | None:

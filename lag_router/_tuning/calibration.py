@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -21,6 +21,7 @@ from lag_router._tuning.destinations import rows_for
 from lag_router._tuning.metrics import COSTS
 from lag_router._tuning.report import MIN_JUDGED, Tuning
 from lag_router._tuning.thresholds import Aim, Sample, fit_settings
+from lag_router._tuning.tier_budget import fit_difficult_from
 from lag_router._tuning.trials import (
     already_taught,
     folds,
@@ -51,11 +52,13 @@ def calibrate(
     `budget` gives a route's greatest share, as in {"decompose": 0.15}. `costs` gives what it costs
     to choose a route wrongly, as in {"direct": 10}, and needs labels. Without labels, no more
     messages are decomposed than now, unless `spend` is true, which fills the budget for decompose.
+    "capable" in a budget is the share that gets the capable model. Only `spend` raises that.
     """
     engine = offline(router)
-    limits = _checked("budget", budget, _BUDGETED, 1)
-    aim = _aim(engine, limits, _checked("costs", costs, ROUTES), spend)
-    if spend and "decompose" not in limits:
+    limits = _checked("budget", budget, (*_BUDGETED, "capable"), 1)
+    capable = limits.pop("capable", None)
+    aim = _aim(engine, limits, _checked("costs", costs, ROUTES), spend and "decompose" in limits)
+    if spend and "decompose" not in limits and capable is None:
         raise InputError("--spend needs a budget to fill, as in --budget decompose=15%.")
     ours = _left_to_us(engine, rows_for(engine, traffic))
     labelled, unlabelled = sample(_untaught(engine, ours), MAX_ROWS)
@@ -73,13 +76,14 @@ def calibrate(
     if "decompose" in limits and not (labelled or spend):
         most = min(limits["decompose"], before.count("decompose") / len(before))
         aim = aim._replace(budget=limits | {"decompose": most})
-    after = list(before)
-    for known, held in folds(rows):
-        trial = engine.with_settings(**fit_settings(seen.at(known), aim))
-        for position, route in zip(held, routes(trial, (rows[at] for at in held)), strict=True):
-            after[position] = route
+    settings, after, tiers = {}, before, None
+    if labelled or limits:
+        settings, after = fit_settings(seen, aim), _held_out_routes(engine, rows, seen, aim)
+    if capable is not None:
+        fitted = engine.with_settings(**settings) if settings else engine
+        tiers = fit_difficult_from(engine, fitted, rows, capable, spend)
+        settings["tiers"] = {"difficult_from": tiers.difficult_from}
 
-    settings = fit_settings(seen, aim)
     settings["model"] = {"digest": model_digest(engine.config.model.folder)}
     config = engine_of(router).with_settings(**settings).config
     result = Tuning._of(config, rows, before, after, aim.costs)
@@ -92,15 +96,25 @@ def calibrate(
             stacklevel=2,
         )
         result = result._without_scores()
-    elif labelled and not budget and result.after["cost"] > result.before["cost"]:
+    elif labelled and not limits and result.after["cost"] > result.before["cost"]:
         warnings.warn(
             "On held-out rows the new settings did worse than the present ones, which may well "
             "suit this traffic already. Label more rows before you rely on them.",
             stacklevel=2,
         )
+    if tiers:
+        result = result._with_figure("capable", tiers.before, tiers.after)
     if out is not None:
         save_config(Path(out), result.config, settings)
     return result
+
+
+def _held_out_routes(engine: Engine, rows: Sequence[Row], seen: Sample, aim: Aim) -> list[str]:
+    found: dict[int, str] = {}
+    for known, held in folds(rows):
+        trial = engine.with_settings(**fit_settings(seen.at(known), aim))
+        found.update(zip(held, routes(trial, (rows[at] for at in held)), strict=True))
+    return [found[at] for at in range(len(rows))]
 
 
 def _warn_of_shares(result: Tuning, budget: Mapping[str, float]) -> None:

@@ -2,14 +2,16 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from lag_router._errors import needs_extra
 from lag_router._scoring.vectors import Array
+from lag_router._tuning import sections
 from lag_router._tuning.report import Report
+from lag_router._tuning.table import Table
 from lag_router._types import ROUTES
 
 with needs_extra("tuning", "matplotlib"):
@@ -23,38 +25,73 @@ _PAGE = """<!doctype html>
       content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>Routing report</title>
 <style>
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 64em; margin: 2em auto; padding: 0 1em }}
-table {{ border-collapse: collapse }}
-th, td {{ border-bottom: 1px solid #ddd; padding: .3em 1.5em .3em 0; text-align: left }}
-td {{ vertical-align: top; unicode-bidi: plaintext }}
-td:last-child {{ white-space: pre-wrap; overflow-wrap: anywhere; min-width: 3em }}
-img {{ width: 21em; max-width: 100%; margin-top: 1.5em }}
+body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 46em; margin: 1.5em auto; padding: 0 1em }}
+body {{ color: #1a202c; background: white; overflow-wrap: anywhere }}
+h2 {{ font-size: 1.25em; margin: 1.8em 0 .3em }}
+h3 {{ font-size: 1em; margin: 1.5em 0 0 }}
+p {{ margin: .5em 0 }}
+code {{ display: block; margin-top: .4em; padding: .5em .7em; background: white; font-size: .9em }}
+small, figcaption {{ color: #4a5568; font-size: .85em }}
+.verdict, .warning {{ padding: .5em 1em; background: #ebf4ff; border-left: 4px solid #2b6cb0 }}
+.warning {{ background: #fffaf0; border-color: #c05621 }}
+table {{ border-collapse: collapse; width: 100% }}
+th, td {{ border-bottom: 1px solid #ddd; padding: .4em 0; text-align: left; vertical-align: top }}
+th {{ font-size: .85em; overflow-wrap: normal; vertical-align: bottom }}
+td {{ white-space: pre-wrap; unicode-bidi: plaintext }}
+td + td, th + th {{ padding-left: .6em }}
+td + td {{ overflow-wrap: normal }}
+.about td:first-child {{ white-space: nowrap }}
+.about td + td {{ overflow-wrap: anywhere }}
+figure {{ display: inline-block; width: 21em; max-width: 100%; margin: 1em 1em 0 0 }}
+figure {{ vertical-align: top }}
+img {{ width: 100% }}
 </style>
 <h1>Routing report</h1>
-{body}
-<p>LLM calls are counted, not measured: one a message, but for a decomposition a plan, a reading for
-each hop (two where none is given) and the answer.</p>
-</html>
+{body}</html>
 """
 _BLUE, _GREY = "#2b6cb0", "#a0aec0"
 
 
 def page(report: Report) -> str:
-    plots = {"Confusion matrix": _confusion, "Share of each route": _shares}
+    """A plot stands for the confusion matrix, whose table is too wide for a phone."""
+
+    def shown(*tables: Table) -> str:
+        return "".join(table.html("h2") for table in tables if table.rows)
+
+    parts = [
+        report._opening_html(),
+        f'<div class="about">{shown(sections.about(report))}</div>\n',
+        shown(sections.routes(report), sections.figures(report)),
+        *_plots(report),
+        shown(sections.sources(report), sections.costs(report), sections.times(report)),
+        *(table.html("h3" if table.rows else "h2") for table in sections.mistakes(report)),
+        shown(sections.assumptions(report)),
+    ]
+    return _PAGE.format(body="".join(parts))
+
+
+def _plots(report: Report) -> Iterator[str]:
+    if report.labelled:
+        caption = "How many messages of each label took each route. The diagonal is right."
+        yield _image("Labels against choices", caption, _confusion, report)
+        caption = "Where a pair of bars differs, that route is chosen too often or too seldom."
+        yield _image("Share of each route", caption, _shares, report)
     if report.calibration_curve:
-        plots["Calibration"] = _calibration
-    first, *rest = (table.html() for table in report._tables())
-    images = (_image(title, draw, report) for title, draw in plots.items())
-    return _PAGE.format(body="".join([first, *images, *rest]))
+        caption = (
+            "Each dot is a group of messages, and larger if there are more. Below the line, the "
+            "model is surer than it should be."
+        )
+        yield _image("How sure, and how right", caption, _calibration, report)
 
 
-def _image(title: str, draw: Callable[[Any, Report], None], report: Report) -> str:
+def _image(title: str, caption: str, draw: Callable[[Any, Report], None], report: Report) -> str:
     figure = Figure(figsize=(4.2, 3.6), layout="constrained")
     draw(figure.add_subplot(title=title), report)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=160)
     encoded = base64.b64encode(picture.getvalue()).decode()
-    return f'<img alt="{title}" src="data:image/png;base64,{encoded}">'
+    image = f'<img alt="{title}" src="data:image/png;base64,{encoded}">'
+    return f"<figure>{image}<figcaption>{caption}</figcaption></figure>\n"
 
 
 def _cells(report: Report) -> Array:

@@ -1,14 +1,16 @@
-"""What evaluating and tuning give back, and the tables that show it."""
+"""What evaluating and tuning give back."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from lag_router._config import Config
 from lag_router._traffic.rows import Row
-from lag_router._tuning import metrics
+from lag_router._tuning import metrics, sections
+from lag_router._tuning.table import Table, decimal, percent
+from lag_router._tuning.verdict import verdict
 
 MIN_JUDGED = 30  # labelled rows, below which a score is mostly luck
 _NAMES = {
@@ -18,56 +20,66 @@ _NAMES = {
     "wrong_clarify": "Clear messages sent to clarify",
     "cost": "Cost of mistakes, a message",
     "source_agreement": "Agreement on the source",
-    "llm_router": "An LLM that picks the same routes",
-    "always_decompose": "Always decomposing",
-    "always_retrieve": "Always retrieving once",
+    "capable": "Share given the capable model",
 }
 
 
-class Table(NamedTuple):
-    """Plain strings, for a terminal or a page to escape."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-    def html(self) -> str:
-        def line(tag: str, cells: Sequence[str]) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>\n"
-
-        body = line("th", self.header) + "".join(line("td", cells) for cells in self.rows)
-        # The class keeps Jupyter from typesetting what lies between a user's dollar signs.
-        return f'<h3>{escape(self.title)}</h3><table class="tex2jax_ignore">{body}</table>\n'
-
-
 class Report(BaseModel):
-    """How a router did on labelled traffic. docs/tuning.md defines each figure."""
+    """How a router did on traffic, and what that costs. docs/tuning.md defines each figure.
 
-    model_config = ConfigDict(frozen=True)
+    The scores are None only where prices were given for traffic that has no labels.
+    """
+
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
 
     version: int = 1
     rows: int
     labelled: int
-    accuracy: float
-    macro_f1: float
-    macro_f1_interval: tuple[float, float]
-    wrong_direct: float | None
-    wrong_clarify: float | None
+    accuracy: float | None = None
+    accuracy_interval: tuple[float, float] | None = None
+    baseline: dict[str, Any] | None = None  # the commonest label's route, and its accuracy
+    macro_f1: float | None = None
+    macro_f1_interval: tuple[float, float] | None = None
+    wrong_direct: float | None = None
+    wrong_clarify: float | None = None
     calibration_error: float | None
     hops_correlation: float | None
-    confusion: dict[str, dict[str, int]]  # by label, then by the route chosen
-    by_route: dict[str, dict[str, float | None]]
+    confusion: dict[str, dict[str, int]] = {}  # by label, then by the route chosen
+    by_route: dict[str, dict[str, float | None]] = {}
     source_agreement: float | None = None
     by_source: dict[str, dict[str, int | float]] = {}  # by label: its rows, and our agreement
     shares: dict[str, float]
+
     llm_calls: int
     llm_calls_saved: dict[str, int]
+    cost: dict[str, float] | None = None  # of 1,000 messages
+    prices: dict[str, dict[str, float]] = {}
+    assumptions: dict[str, Any] = Field({}, repr=False)
+    routing_ms: dict[str, dict[str, float]] | None = None
+
+    files: list[str] = []
+    options: dict[str, str] = {}  # of the command, that say how to read and route the files
+    date: str = ""
+    model: str = ""
+    model_digest: str = ""
+    is_fitted: bool = False
+    settings: list[str] = []  # that are not the defaults
+    is_shadow: bool = False  # the labels are an old router's choices
+    fitted_rows: int = 0
+    warnings: list[str] = []
+
     calibration_curve: list[dict[str, Any]] = Field(repr=False)
     worst_mistakes: list[dict[str, Any]] = Field(repr=False)
 
+    @property
+    def verdict(self) -> list[str]:
+        """Three sentences: how often it is right, what that saves, and the command to run next."""
+        return verdict(self).sentences
+
     def to_dict(self) -> dict[str, Any]:
-        """Return plain JSON types."""
-        return self.model_dump(mode="json")
+        """Return plain JSON types. There is a "cost" only if prices were given."""
+        fields = self.model_dump(mode="json", exclude=None if self.cost else {"cost"})
+        return fields | {"verdict": self.verdict}
 
     def to_html(self) -> str:
         """One page, with its plots, that loads nothing."""
@@ -76,40 +88,22 @@ class Report(BaseModel):
         return page(self)
 
     def _repr_html_(self) -> str:
-        return "".join(table.html() for table in self._tables())
+        return self._opening_html() + "".join(table.html() for table in self._tables())
+
+    def _opening_html(self) -> str:
+        warned = (f'<p class="warning"><b>Warning:</b> {escape(w)}</p>\n' for w in self.warnings)
+        return f'<div class="verdict">{verdict(self).html()}</div>\n{"".join(warned)}'
 
     def _tables(self) -> list[Table]:
-        low, high = self.macro_f1_interval
-        figures = [
-            (_NAMES["accuracy"], _percent(self.accuracy)),
-            (_NAMES["macro_f1"], f"{self.macro_f1:.3f} (95%: {low:.3f} to {high:.3f})"),
-            (_NAMES["wrong_direct"], _percent(self.wrong_direct)),
-            (_NAMES["wrong_clarify"], _percent(self.wrong_clarify)),
-            ("Calibration error", _decimal(self.calibration_error)),
-            ("Rank correlation of load with hops", _decimal(self.hops_correlation)),
-        ]
-        matrix = [
-            (label, *(f"{n:,}" for n in row.values()), _decimal(self.by_route[label]["f1"]))
-            for label, row in self.confusion.items()
-        ]
-        sources = [
-            (name, f"{each['rows']:,}", _percent(each["agreement"]))
-            for name, each in self.by_source.items()
-        ]
-        agreed = f"{_NAMES['source_agreement']}: {_percent(self.source_agreement)}"
-        calls = []
-        for name, saved in self.llm_calls_saved.items():
-            total = self.llm_calls + saved
-            calls.append((_NAMES[name], f"{total:,}", f"{saved:,} ({saved / total:.0%})"))
-        mistakes = [(m["label"], m["route"], m["message"]) for m in self.worst_mistakes]
-        tables = [
-            Table(f"{self.rows:,} rows, {self.labelled:,} labelled", ("Figure", "Value"), figures),
-            Table("Labels down, choices across", ("", *self.confusion, "F1"), matrix),
-            Table(agreed, ("Source", "Rows", "Agreement"), sources),
-            Table(f"About {self.llm_calls:,} LLM calls", ("Baseline", "Calls", "Saved"), calls),
-            Table("The worst mistakes", ("Label", "Chosen", "Message"), mistakes),
-        ]
-        return [table for table in tables if table.rows]
+        parts = (sections.about, sections.routes, sections.figures, sections.confusion)
+        more = (sections.sources, sections.costs, sections.assumptions, sections.times)
+        tables = (part(self) for part in (*parts, *more))
+        return [table for table in tables if table.rows] + sections.mistakes(self)
+
+    def _calls_by_way(self) -> dict[str, float]:
+        """For 1,000 messages."""
+        saved = {"lag_router": 0, **self.llm_calls_saved}
+        return {way: 1000 * (self.llm_calls + more) / self.rows for way, more in saved.items()}
 
 
 class Tuning(BaseModel):
@@ -152,6 +146,10 @@ class Tuning(BaseModel):
             {"config": config, "before": figures(before), "after": figures(after), **counts}
         )
 
+    def _with_figure(self, name: str, before: float, after: float) -> Self:
+        figures = {"before": self.before | {name: before}, "after": self.after | {name: after}}
+        return self.model_copy(update=figures)
+
     def _without_scores(self) -> Self:
         before, after = (
             dict.fromkeys(each) | {"shares": each["shares"]} for each in (self.before, self.after)
@@ -169,14 +167,14 @@ class Tuning(BaseModel):
         figures = []
         is_scored = self.labelled >= MIN_JUDGED and self.before["accuracy"] is not None
         for key, name in _NAMES.items():
-            if key in self.before and (is_scored or key == "source_agreement"):
-                show = _decimal if key in ("macro_f1", "cost") else _percent
+            if key in self.before and (is_scored or key in ("source_agreement", "capable")):
+                show = decimal if key in ("macro_f1", "cost") else percent
                 figures.append((name, show(self.before[key]), show(self.after[key])))
         for route in self.after["shares"]:
             before, after = self.before["shares"][route], self.after["shares"][route]
             low, high = metrics.share_interval(after, self.rows)
             shown = f"{after:.1%} (95%: {low:.1%} to {high:.1%})"
-            figures.append((f"Share of {route}", _percent(before), shown))
+            figures.append((f"Share of {route}", percent(before), shown))
         title = f"{self.rows:,} rows, {self.labelled:,} labelled, each held out in turn"
         if self.labelled and not is_scored:
             title += ": too few labels to score"
@@ -186,11 +184,3 @@ class Tuning(BaseModel):
             Table("Worth labelling next", ("", "Message"), numbered),
         ]
         return [table for table in tables if table.rows]
-
-
-def _percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.1%}"
-
-
-def _decimal(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3f}"

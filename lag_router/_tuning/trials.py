@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
+from lag_router._llm import LLMCall, tallied
 from lag_router._manifest import FittedManifest
 from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
@@ -66,10 +67,14 @@ def batches(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
-def routed(engine: Engine, rows: Iterable[Row]) -> Iterator[tuple[Row, Routed]]:
+def routed(
+    engine: Engine, rows: Iterable[Row], llm_calls: list[LLMCall] | None = None
+) -> Iterator[tuple[Row, Routed]]:
+    """`llm_calls` gains those that the router makes, as to its arbiter."""
     for batch in batches(rows):
         conversations = [Conversation.read(row.text, row.history) for row in batch]
-        yield from zip(batch, engine.decide(conversations, None), strict=True)
+        tally = [] if llm_calls is None else llm_calls
+        yield from zip(batch, tallied(tally, engine.decide, conversations, None), strict=True)
 
 
 def routes(engine: Engine, rows: Iterable[Row]) -> list[str]:

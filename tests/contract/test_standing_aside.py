@@ -195,6 +195,7 @@ def test_the_row_holds_the_selectors_choice_and_no_other_router_is_asked(tmp_pat
     Application(router, pick=3).run("router_engine", MESSAGES["direct"], is_async=False)
     row = json.loads(file.read_text())
     assert (row["route"], row["lag_route"]) == ("decompose", "direct")
+    assert row["old_ms"] > 0
 
 
 def test_an_input_that_we_cannot_read_is_no_fault():
