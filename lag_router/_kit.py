@@ -34,6 +34,7 @@ from lag_router._reasoning.answer import (
 )
 from lag_router._reasoning.pipeline import choosing_among
 from lag_router._reasoning.prompts import Overrides, openings_with, with_system_prompt
+from lag_router._reasoning.search_tool import Query, check_tool, tool_result
 from lag_router._reasoning.services import Flow, Inside, Together, check_keys, for_each, model_for
 from lag_router._routing.conversation import MAX_TURNS, Conversation, command_in
 from lag_router._routing.framework_messages import as_turn, llama_index_parts
@@ -50,7 +51,7 @@ from lag_router._scoring.embeddings import as_embedder
 from lag_router._sources.source import Key, name_of
 from lag_router._sources.targets import ROLES, Shortlist, Targets, by_name, narrowed, own_targets
 from lag_router._telemetry import log_fallback
-from lag_router._types import Content, Decision, History, OldChoice, Route, amend
+from lag_router._types import SEARCHING, Content, Decision, History, OldChoice, Route, amend
 
 Turn = dict[Any, Any]  # what each router has asked in one turn. It starts empty.
 
@@ -58,6 +59,14 @@ Turn = dict[Any, Any]  # what each router has asked in one turn. It starts empty
 def without(router: Router | None, *routes: Route) -> Router:
     router = router_or_default(router)
     return with_engine(router, engine_of(router).without(*routes))
+
+
+def always_searching(router: Router | None) -> Router:
+    """For an agent's tool: the agent has decided to search, and is not to be asked back."""
+    router = without(router, "direct", "clarify")
+    if router.config.sources.off_topic != "refuse":
+        return router
+    return with_engine(router, engine_of(router).with_settings(sources={"off_topic": "retrieve"}))
 
 
 def without_rewrites(router: Router) -> Router:

@@ -12,10 +12,13 @@ from langchain_core.runnables import (
     ensure_config,
     patch_config,
 )
+from langchain_core.tools import BaseTool
 
 from lag_router import Answer, Router
-from lag_router._kit import Conversation, off_loop, stands_aside, steps_behind, watch, without
+from lag_router._kit import off_loop, stands_aside, steps_behind, watch, without
 from langchain_lag_router._base import STRICT, RoutesItsInput
+from langchain_lag_router._inputs import as_written
+from langchain_lag_router._search_tool import search_tool
 from langchain_lag_router._services import Bridge, Part, Parts, documents_in, resolve
 from langchain_lag_router._settings import Arguments, annotate, force_in, router_in
 
@@ -34,6 +37,10 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
     def with_history(self) -> Runnable[Any, list[Document]]:
         """`create_retrieval_chain` gives a retriever only `input`, and this the history too."""
         return self.with_config()
+
+    def as_search_tool(self, name: str, description: str) -> BaseTool:
+        """A tool that always searches. Its argument is `query`, and its artifact the Documents."""
+        return search_tool(self, name, description)
 
     # BaseRetriever keeps the config from its subclasses, but every search must get it.
     def invoke(
@@ -83,12 +90,7 @@ class LagRetriever(RoutesItsInput, BaseRetriever, Parts):
         """The application's own retriever, and the message as it was given."""
         asked = self._arguments(query, config)
         annotate(watch(router_in(config, self.router), lambda router: router.route(*asked)))
-        text = (
-            asked.message
-            if isinstance(asked.message, str)
-            else Conversation.read(asked.message).text
-        )
-        return resolve("retriever", self.retriever, config), text  # type: ignore[arg-type]
+        return resolve("retriever", self.retriever, config), as_written(asked.message)  # type: ignore[arg-type]
 
     def _bound(self, router: Router) -> Router:
         return super()._bound(without(router, "clarify"))

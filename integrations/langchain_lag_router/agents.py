@@ -28,6 +28,7 @@ from lag_router._kit import (
     stored,
 )
 from langchain_lag_router._inputs import fields_of, read_input
+from langchain_lag_router._search_tool import IS_A_SEARCH
 from langchain_lag_router._settings import (
     annotate,
     force_in,
@@ -237,7 +238,8 @@ def _by_name(tools: Iterable[Any]) -> dict[str, BaseTool]:
 
 
 def _described(tool: BaseTool) -> Tool:
-    return Tool(tool.name, list(tool.args), _FINDS_TOOLS in (tool.metadata or {}))
+    marks = tool.metadata or {}
+    return Tool(tool.name, list(tool.args), _FINDS_TOOLS in marks, IS_A_SEARCH in marks)
 
 
 def _called(call: Mapping[str, Any], known: Mapping[str, BaseTool]) -> Tool:

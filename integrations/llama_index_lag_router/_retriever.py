@@ -5,6 +5,7 @@ from typing import Any
 
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle
+from llama_index.core.tools import RetrieverTool
 
 from lag_router import Answer, Router
 from lag_router._kit import (
@@ -18,6 +19,7 @@ from lag_router._kit import (
     without,
 )
 from llama_index_lag_router._inputs import hints_in, message_in, turn_in
+from llama_index_lag_router._search_tool import SearchTool
 from llama_index_lag_router._services import Models, Parts, nodes_in
 from llama_index_lag_router._tools import Retrievers
 
@@ -46,6 +48,10 @@ class LagRetriever(BaseRetriever):
         is_lone = isinstance(retriever, BaseRetriever)
         self._instead: Any = retriever if is_lone and stands_aside(searching, force) else None
         super().__init__(getattr(retriever, "callback_manager", None))
+
+    def as_search_tool(self, name: str, description: str) -> RetrieverTool:
+        """A tool with one argument, `query`. Its output's `raw_output` is the nodes."""
+        return SearchTool(self, name, description)
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         if self._instead is not None:

@@ -364,7 +364,13 @@ class Engine:
         return replace(self, config=config, scorer=self.scorer._under(config), modes={})
 
     def without(self, *routes: Route) -> "Engine":
-        return self.with_settings(routing={"disabled": (*self.config.routing.disabled, *routes)})
+        """In every mode too, since a mode may have a list of its own."""
+
+        def disabling(config: Config) -> dict[str, Any]:
+            return {"routing": {"disabled": (*config.routing.disabled, *routes)}}
+
+        modes = {mode: disabling(self.config_for(mode)) for mode in self.config.modes}
+        return self.with_settings(**disabling(self.config), modes=modes)
 
     def with_routes(self, given: Iterable[own.Route], embedder: Any = None) -> "Engine":
         """With these routes too. The router's own embedder comes first, if it has one."""

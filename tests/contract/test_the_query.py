@@ -31,11 +31,12 @@ GOLD = turns("What does the Gold plan cover?", "Dental and optical care.")
 FOLLOW_UP = "How much does it cost?"
 ASKED = {"input": FOLLOW_UP, "chat_history": GOLD}
 WRAPPED = f"[2025-03-04 09:12] {RETRIEVE}"
+ROUTER = router_with(reasoning={"rewrite": False})
 
 
 @pytest.fixture(scope="module")
 def router():
-    return router_with(reasoning={"rewrite": False})
+    return ROUTER
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +87,7 @@ BRANCHES = {
     "configurable": lambda store: store.configurable_fields(search=ConfigurableField("search")),
     "with fallbacks": lambda store: store.with_fallbacks([Store()]),
     "piped": lambda store: store | str,
-    "ours": lambda store: LagRetriever(retriever=store, llm=None),
+    "ours": lambda store: LagRetriever(retriever=store, llm=Chat(), router=ROUTER),
     "reads it": lambda store: lambda _, config: store.invoke(_decision(config).query),
 }
 

@@ -51,6 +51,14 @@ def test_the_system_prompt_outlives_a_reset_and_stays_out_of_the_memory(message)
     assert [each.content for each in memory.get_all()] == [message, FINAL]
 
 
+def test_it_joins_the_memorys_system_message_in_one_turn():
+    llm, history = Model(), [ChatMessage(role="system", content="Reply in Dutch."), *GOLD]
+    LagChatEngine.from_defaults(Index(), llm, history, system_prompt="Be kind.").chat(RETRIEVE)
+    system, *others = llm.script.calls[-1][1]
+    assert system["content"].endswith("Be kind.\n\nReply in Dutch.")
+    assert [turn["role"] for turn in others] == ["user", "assistant", "user"]
+
+
 def test_a_context_prompt_is_the_instruction_and_the_llm_comes_from_the_settings(monkeypatch):
     monkeypatch.setattr(Settings, "_llm", llm := Model())
     LagChatEngine.from_defaults(Index(), context_prompt="Rhyme. {context_str}").chat(RETRIEVE)

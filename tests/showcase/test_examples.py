@@ -158,6 +158,7 @@ def test_the_demo_answers_when_it_has_an_llm():
     ("name", "shown"),
     [
         ("lag_agent", ["0 searches", "small model", "withheld: saturated", "large model"]),
+        ("search_tool", ["[1] Pump", "Ostrel", "Documents", "nodes"]),
         ("workflow", ["no search is needed", "found: Descaling", "What do you mean"]),
     ],
 )

@@ -71,7 +71,17 @@ def llama_retriever(models, search, router):
     return both(LagRetriever(Index(search), llm(models), router=router), "retrieve", unreported)
 
 
+def search_with(tool):
+    """Its sync and async call, from a query to the text and the nodes."""
+    return both(tool, "call", lambda output: (output.content, output.raw_output))
+
+
+def llama_search_tool(models, search, router):
+    tool = LagRetriever(Index(search), llm(models), router=router).as_search_tool("docs", "Docs.")
+    return both(tool, "call", unreported)
+
+
 ANSWERING = [engine, router_engine, chat_engine, chat_engine_from_defaults]
 AGENTS = [agent, agent_workflow]
 DECIDING = [event_router]
-SEARCHING = [llama_retriever]
+SEARCHING = [llama_retriever, llama_search_tool]

@@ -32,6 +32,19 @@ def langchain_retriever(*given):
     return both(LagRetriever(**parts(*given)), "invoke", unreported)
 
 
+def search_with(tool):
+    """Its sync and async call, from a query to the text and the documents."""
+
+    def as_call(query):
+        return {"type": "tool_call", "id": "1", "name": tool.name, "args": {"query": query}}
+
+    return both(tool, "invoke", lambda message: (message.text, message.artifact), as_call)
+
+
+def langchain_search_tool(*given):
+    return both(LagRetriever(**parts(*given)).as_search_tool("docs", "Docs."), "invoke", unreported)
+
+
 ANSWERING = [chain, branches]
 DECIDING = [decider]
-SEARCHING = [langchain_retriever]
+SEARCHING = [langchain_retriever, langchain_search_tool]
