@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from benchmarks import answers, hops
-from firm import BRIDGES, DOCUMENTS, keyword_search
+from benchmarks import agents, answers, hops
+from firm import BRIDGE, BRIDGES, DOCUMENTS, LINK, holding, keyword_search
 from lag_router import Pipeline
 from scripted import loopback
 
@@ -65,3 +65,14 @@ def test_each_corpus_is_measured_by_a_working_ranker_that_never_saw_it(corpus):
     assert corpus not in json.loads(path.read_text("utf-8"))["corpora"]
     with hops.ranker_that_never_saw(corpus):
         assert Pipeline(retriever=keyword_search()).gather(min(BRIDGES), force="decompose").steps
+
+
+def test_the_scripted_agent_stops_once_it_has_the_gold_passages():
+    gold = holding(LINK)
+    steps = {"steps": ["delivery slots", "#1 backed up"], "step_answers": [LINK, "every night"]}
+    row = {"text": BRIDGE, "supporting": gold, "step_supporting": gold, **steps}
+    tools = agents.tools(lambda query, count: keyword_search(count=count)(query))
+    (plain,), (ours,) = (
+        agents.measure([row], tools[n], True) for n in ("plain, 5 passages", "ours")
+    )
+    assert (plain[:3], ours[:3]) == ((3, 0.5, 1), (2, 1, 1))
