@@ -3,7 +3,7 @@
 import re
 
 _NUMBER = (
-    r"\d[\d,.]*|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
+    r"\d[\d,.]{0,15}|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|\w*(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|half"
 )
 _PERIOD = r"(?:second|minute|hour|day|night|week|fortnight|month|quarter|year)s?"

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from lag_router._english.answer_shapes import answer_shape
-from lag_router._english.parts import parts_of
+from lag_router._english.parts import Part, parts_of
 from lag_router._english.words import ABBREVIATIONS, ALIKE
 from lag_router._hops.links import Link, marked_links
 from lag_router._hops.terms import Rarity, share, spaced, terms_in
@@ -38,7 +38,7 @@ class Name(NamedTuple):
 
 
 class Question:
-    def __init__(self, text: str, rarity: Rarity) -> None:
+    def __init__(self, text: str, rarity: Rarity, own_words: str) -> None:
         self.text = text
         self.terms = terms_in(text)
         self.weights = rarity.weights(self.terms)
@@ -46,7 +46,7 @@ class Question:
         self.pairs = [spaced(pair) for pair in pairwise(self.terms) if rarity.weights(pair)]
         self.names = _names(list(marked_links(text)), rarity)
         self.answer_shape = answer_shape(text)
-        self.parts = parts_of(text)
+        self.parts = _parts(text, own_words)
         words = dict.fromkeys(word.strip("?.,;:!()\"'") for word in _WORD_END.split(text))
         self._words = [(word, terms_in(word)) for word in words]
         self.part_weights = [rarity.weights(terms_in(part.query)) for part in self.parts]
@@ -64,6 +64,14 @@ class Question:
     def loosely_in(self, terms: frozenset[str]) -> set[str]:
         """Its terms that are among these, or whose like are."""
         return {term for term in self.weights if not terms.isdisjoint(ALIKE.get(term, (term,)))}
+
+
+def _parts(query: str, own_words: str) -> list[Part]:
+    """What a follow-up's query took from the history is no part, but belongs with each."""
+    if not own_words or own_words not in query:
+        return parts_of(query)
+    added = query.replace(own_words, " ", 1).split()
+    return [Part(" ".join([part.query, *added]), part.leans) for part in parts_of(own_words)]
 
 
 def _without(weights: Weights, terms: frozenset[str]) -> Weights:

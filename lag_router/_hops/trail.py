@@ -12,8 +12,8 @@ _LIKELY = 0.15  # enough to be one of those, for all but the best
 _LINKS = 4  # of each
 _WAVE = 2
 # The least chance of finding a missing passage for which a search is made.
-WORTH_A_SEARCH = 0.02
-WORTH_A_SURPRISE = 0.18  # where the wording gave no sign that one search would not do
+WORTH_A_SEARCH = 0.08  # shared out among the question's terms, since a long one hides more hops
+WORTH_A_SURPRISE = 0.15  # where the wording gave no sign that one search would not do
 _IN_A_CHAIN = 0.3  # the chance from which a passage is placed beside the one that led to it
 _HEAD_START = 0.25  # of the first search's passages, where one search was expected to do
 _MET = 0.7  # the share of a part that one passage must hold, for it to need no search of its own
@@ -21,8 +21,10 @@ _ENGLISH = 0.5  # the least share of its terms that the ranker knows
 
 
 class Trail:
-    def __init__(self, question: str, ranker: Ranker, *, expects_hops: bool) -> None:
-        self.question = Question(question, ranker.rarity)
+    def __init__(
+        self, question: str, ranker: Ranker, *, expects_hops: bool, own_words: str = ""
+    ) -> None:
+        self.question = Question(question, ranker.rarity, own_words)
         self.pages: dict[Hashable, Page] = {}
         self._ranker = ranker
         self._expects_hops = expects_hops
@@ -49,7 +51,8 @@ class Trail:
         parts = [part for part in self.parts if part not in self._followed]
         if parts := [part for part in parts if self._expects_hops or not self._is_met(part)]:
             return parts
-        least = WORTH_A_SEARCH if self._expects_hops else WORTH_A_SURPRISE
+        terms = max(len(self.question.weights), 1)
+        least = WORTH_A_SEARCH / terms if self._expects_hops else WORTH_A_SURPRISE
         leads = self.leads()
         wave: list[Lead] = []
         for lead in leads:

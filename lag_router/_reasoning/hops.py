@@ -24,10 +24,10 @@ class Hops:
         self._steps = Steps(run)
         self._passages: dict[object, Passage] = {}
 
-    def gather(self, query: str, sources: tuple[str, ...]) -> Flow[Evidence]:
+    def gather(self, query: str, own_words: str, sources: tuple[str, ...]) -> Flow[Evidence]:
         run, steps = self._run, self._steps
         query = clip(query, run.config.budget.query)
-        trail: Trail = yield Call(_new_trail, (query, run.decision.route == "decompose"))
+        trail: Trail = yield Call(_new_trail, (query, own_words, run.decision.route == "decompose"))
         own = steps.searches[normalised(query)] = yield from search_for(run, query, sources)
         if not run.may_search or own.error:
             return steps.evidence
@@ -69,8 +69,8 @@ def _readable(passage: Passage) -> str:
     return f"{title}\n{text}" if isinstance(title, str) and not text.startswith(title) else text
 
 
-def _new_trail(query: str, expects_hops: bool) -> "Trail":
+def _new_trail(query: str, own_words: str, expects_hops: bool) -> "Trail":
     from lag_router._hops.ranker import load_ranker  # numpy is slow to import
     from lag_router._hops.trail import Trail
 
-    return Trail(query, load_ranker(), expects_hops=expects_hops)
+    return Trail(query, load_ranker(), expects_hops=expects_hops, own_words=own_words)

@@ -41,7 +41,7 @@ def respond(
         outcome = Evidence([Search()])  # it is off topic and refused, or no source is allowed
     else:
         query = yield from _query_for(run, conversation, analysis)
-        outcome = yield from _look_up(run, query, may_ask=analysis.relation != "clarified")
+        outcome = yield from _look_up(run, query, analysis)
 
     if isinstance(outcome, Clarification):
         found = Answer("", run.decision, clarification=outcome)
@@ -84,15 +84,16 @@ def _wants_a_rewrite(run: Run, analysis: Analysis) -> bool:
     return wanted and analysis.relation is not None
 
 
-def _look_up(run: Run, query: str, may_ask: bool) -> Flow[Evidence | Clarification]:
+def _look_up(run: Run, query: str, analysis: Analysis) -> Flow[Evidence | Clarification]:
     search, sources = None, run.decision.sources
     if not run.services.can_plan and _may_hop(run):
-        return (yield from Hops(run).gather(query, sources))
+        return (yield from Hops(run).gather(query, analysis.words, sources))
     if run.decision.route == "retrieve":
         search = yield from search_for(run, query, sources)
         verdict = yield from second_look(run, query, search)
         disabled = run.config.routing.disabled
-        if isinstance(verdict, Clarification) and may_ask and "clarify" not in disabled:
+        may_ask = analysis.relation != "clarified" and "clarify" not in disabled
+        if isinstance(verdict, Clarification) and may_ask:
             yield from _revise(run, "clarify", "The passages offer rival readings.")
             return verdict
         if verdict != "unanswered" or "decompose" in disabled:

@@ -17,7 +17,7 @@ from lag_router import Passage, Pipeline, Source
 from lag_router._english.parts import parts_of
 from lag_router._hops import features
 from lag_router._hops.ranker import SHIPPED, load_ranker
-from scripted import DECOMPOSE, Script, Search, router_with
+from scripted import DECOMPOSE, Script, Search, router_with, turns
 from signals import scored
 
 COMPARISON = "Which carries more, the Kestrel van or the Merlin truck?"
@@ -100,6 +100,14 @@ def test_the_sides_of_a_comparison_are_searched_side_by_side():
 )
 def test_a_message_is_split_only_where_it_has_parts(message, queries):
     assert [part.query for part in parts_of(message)] == queries
+
+
+def test_a_follow_up_is_not_split_from_the_question_before_it():
+    history = turns("What does the Kestrel van carry?", "900 kilograms.")
+    pipeline = Pipeline(retriever=keyword_search(), router=scored(depth=2))
+    answer = pipeline.gather("And how many does it seat?", history)
+    assert history[0]["content"] not in [step.question for step in answer.steps]
+    assert answer.sources[0].text == holding("Kestrel")[0]
 
 
 def test_t_max_bounds_the_hops_and_says_that_it_did():
