@@ -177,7 +177,7 @@ def mistakes(report: "Report") -> list[Table]:
     title = "Where the two routers differ" if report.is_shadow else "Mistakes"
     note = "A random sample of each kind, with the dangerous kinds first."
     if report.is_shadow:
-        note += " Each harm supposes that your old router was right, so read them before you tune."
+        note += " Your old router may be the one that is wrong, so read them before you tune."
     tables = [Table(title, (), [], note)]
     for (label, route), group in groupby(report.worst_mistakes, kind_of):
         shown = list(group)
