@@ -15,7 +15,7 @@ from benchmarks.searches import Search, bm25, minilm
 from lag_router import Passage, Pipeline
 from lag_router._hops.ranker import SHIPPED, load_ranker
 
-# From `python -m training.hops --without NAME --out benchmarks/rankers/without_NAME.json`.
+# From `python -m training.hops --without NAME --out FILE`. Each file lists what it learnt from.
 RANKERS = Path(__file__).parent / "rankers"
 RETRIEVERS = {
     "2wiki": [bm25],
