@@ -36,7 +36,7 @@ class Judgement:
     cue_weights: Array  # for each of KINDS, and then for "this describes a request"
     meaning_weights: Array  # likewise
     route_weights: Array  # for "this route is a request"
-    # For "near enough to a request", "is a request" and "near enough to a subject".
+    # Two conditions that a request's message must both meet, and the one for a subject's.
     claim_weights: Array
     claim_weights_with_embedder: Array
     thresholds: Array  # without an embedder and with one; for a request and for a subject
@@ -79,8 +79,8 @@ class Judgement:
 
 
 def mixed(claim_weights: Array, features: Array, request_chances: Array) -> Array:
-    near, asks, on_subject = np.moveaxis(logistic(_linear(features, claim_weights)), -1, 0)
-    return np.asarray(request_chances * near * asks + (1 - request_chances) * on_subject)
+    first, second, on_subject = np.moveaxis(logistic(_linear(features, claim_weights)), -1, 0)
+    return np.asarray(request_chances * first * second + (1 - request_chances) * on_subject)
 
 
 def claim_features(routes: Sequence[Route], kinds: Array, likenesses: Sequence[Array]) -> Array:

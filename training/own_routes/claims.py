@@ -13,6 +13,8 @@ from lag_router._scoring.vectors import logistic
 from training.own_routes.material import Application
 
 _PENALTY = 3
+# Leaving these alone is the hard part, and real traffic has more of them than these applications.
+_EMPHASIS = {"look_up": 3, "mention": 4}
 
 
 class Case(NamedTuple):
@@ -40,6 +42,10 @@ class Case(NamedTuple):
         return np.array([kind == "request" for kind in self.application.routes.values()])
 
     @property
+    def emphasis(self) -> np.ndarray:
+        return np.array([_EMPHASIS.get(each.kind, 1) for each in self.application.messages])
+
+    @property
     def belongs(self) -> np.ndarray:
         routes, messages, _ = self.application
         return np.array([[message.own == route.name for route in routes] for message in messages])
@@ -59,11 +65,14 @@ def claim_weights(cases: Sequence[Case]) -> np.ndarray:
         chosen = [(case, case.are_requests == of_requests) for case in cases]
         features = np.concatenate([row for c, routes in chosen for row in c.features[:, routes]])
         labels = np.concatenate([c.belongs[:, routes].ravel() for c, routes in chosen])
-        columns.append(_all_of(conditions, features, labels))
+        emphasis = np.concatenate([c.emphasis.repeat(routes.sum()) for c, routes in chosen])
+        columns.append(_all_of(conditions, features, labels, emphasis))
     return np.hstack(columns)
 
 
-def _all_of(conditions: int, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _all_of(
+    conditions: int, features: np.ndarray, labels: np.ndarray, emphasis: np.ndarray
+) -> np.ndarray:
     """Fit a product of logistic regressions, so that no condition can make up for another."""
     mean, spread = features.mean(0), features.std(0)
     inputs = np.column_stack([(features - mean) / spread, np.ones(len(features))])
@@ -73,8 +82,9 @@ def _all_of(conditions: int, features: np.ndarray, labels: np.ndarray) -> np.nda
         penalised = np.vstack([weights[:-1], np.zeros(conditions)])
         each = logistic(inputs @ weights)
         chances = each.prod(1).clip(1e-9, 1 - 1e-9)
-        misfit = -np.log(np.where(labels, chances, 1 - chances)).sum()
-        slopes = inputs.T @ (np.where(labels, -1, chances / (1 - chances))[:, None] * (1 - each))
+        misfit = -emphasis @ np.log(np.where(labels, chances, 1 - chances))
+        pulls = emphasis * np.where(labels, -1, chances / (1 - chances))
+        slopes = inputs.T @ (pulls[:, None] * (1 - each))
         return misfit + _PENALTY * (penalised**2).sum() / 2, (slopes + _PENALTY * penalised).ravel()
 
     start = np.random.default_rng(0).normal(0, 0.1, inputs.shape[1] * conditions)

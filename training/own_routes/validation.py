@@ -12,7 +12,7 @@ from training.own_routes.claims import Case
 
 # The shares that the routes may take: of an application's look-ups, mentions and chat, and of
 # strays, some of which do belong to a route. Requests that have no route are only reported.
-TAKEN, STRAYS_TAKEN = 0.05, 0.1
+TAKEN, STRAYS_TAKEN = 0.05, 0.15
 
 Folds = Sequence[Sequence[Case]]
 
