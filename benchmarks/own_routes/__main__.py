@@ -44,14 +44,16 @@ def judged(
     choose: Callable[[Application], Chosen], applications: Sequence[Application]
 ) -> tuple[int, str]:
     pairs = [
-        (message.own, chosen)
+        (message, chosen)
         for each in applications
         for message, chosen in zip(each.messages, choose(each), strict=True)
     ]
-    reached = [chosen == own for own, chosen in pairs if own]
-    taken = [chosen is not None for own, chosen in pairs if not own]
-    errors = sum(own != chosen for own, chosen in pairs)
-    return errors, f"reach their route {share(reached)}; others taken {share(taken)}"
+    reached = [chosen == message.own for message, chosen in pairs if message.own]
+    taken = [chosen is not None for message, chosen in pairs if not message.own]
+    figures = f"reach their route {share(reached)}; others taken {share(taken)}"
+    if plain := [chosen == message.own for message, chosen in pairs if message.plain]:
+        figures += f"; plainly worded {share(plain)}"
+    return sum(message.own != chosen for message, chosen in pairs), figures
 
 
 def main() -> None:

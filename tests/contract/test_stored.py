@@ -1,4 +1,4 @@
-"""What users stored in version 1 of each format still opens. Never rewrite tests/data/stored."""
+"""What users stored in each version of each format still opens. Never rewrite tests/data/stored."""
 
 import json
 import sqlite3
@@ -11,6 +11,8 @@ from langgraph.types import Command
 
 from applications import agent, assistant, insisting
 from for_langchain import Chat
+from for_routes import HANDOFF
+from for_sources import HANDBOOK, MANUAL
 from lag_router import Config, Decision, Router, tuning
 from pages import leaves
 from places import DATA
@@ -42,6 +44,13 @@ def test_a_fitted_folder_keeps_a_house_rule_that_rows_with_history_taught():
     asked = ["What is the price of the Atlas-7 nozzle?", "How do I clean the Atlas-7 nozzle?"]
     for history in (None, turns("How heavy is the Atlas-7?", "The Atlas-7 weighs 31 kg.")):
         assert [router.route(text, history).route for text in asked] == ["decompose", "retrieve"]
+
+
+def test_a_fitted_folder_keeps_the_sources_and_own_routes_that_it_was_taught():
+    config = Config.load(STORED / "fitted_destinations")
+    router = Router(config, routes=[HANDOFF], sources=[HANDBOOK, MANUAL])
+    assert router.route("How long is the warranty in Bergen?").source == "handbook"
+    assert router.route("Is there a product recall in Bergen?").route == "handoff"
 
 
 def test_a_shadow_file_is_read_with_its_history():

@@ -1,4 +1,4 @@
-"""Learn the judgement of own routes, and write the file that ships. It takes about a minute."""
+"""Learn the judgement of own routes, and write the file that ships."""
 
 import random
 from collections.abc import Sequence

@@ -19,6 +19,7 @@ class Message(NamedTuple):
     text: str
     kind: str = ""
     own: str | None = None
+    plain: bool = False  # it is worded plainly, where the rest avoid the examples' words
 
 
 class Application(NamedTuple):
@@ -53,7 +54,7 @@ def read_applications(path: Path) -> list[Application]:
                 Route(r["name"], r["description"], r["examples"]): r.get("kind")
                 for r in row["routes"]
             },
-            [Message(m["text"], m.get("kind", ""), m["own"]) for m in row["messages"]],
+            [Message(**message) for message in row["messages"]],
             "lang" not in row,
         )
         for row in read_rows(path)
