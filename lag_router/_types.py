@@ -9,6 +9,7 @@ from lag_router import _html
 
 Route = Literal["direct", "retrieve", "decompose", "clarify"]
 ROUTES: tuple[Route, ...] = get_args(Route)
+"""The four built-in routes: "direct", "retrieve", "decompose" and "clarify"."""
 SEARCHING: tuple[Route, ...] = ("retrieve", "decompose")
 RESERVED_NAMES = (*ROUTES, "off_topic")  # which no route of the application's may take
 Tier = Literal["trivial", "simple", "standard", "complex"]

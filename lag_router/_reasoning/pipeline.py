@@ -29,11 +29,11 @@ from lag_router._types import Content, History, Route
 class Pipeline:
     """Routes a message and carries the route out. Any of the functions may be async.
 
-    llm(messages) -> str, or an iterator of str, which streams
-    retriever(question) -> Passages, or a dict with one such function for each source
-    planner(question) -> sub-questions, in which "#1" stands for the first one's answer
-    reader(question, passages) -> str, or None where the passages don't say
-    embedder(texts) -> vectors, for γ, and for the sources if the router has no embedder
+    - `llm(messages)` -> str, or an iterator of str, which streams
+    - `retriever(question)` -> Passages, or a dict with one such function for each source
+    - `planner(question)` -> sub-questions, in which "#1" stands for the first one's answer
+    - `reader(question, passages)` -> str, or None where the passages don't say
+    - `embedder(texts)` -> vectors, for γ, and for the sources if the router has no embedder
 
     The planner and the reader default to prompts over `step_llm`, which defaults to `llm`. Either
     may be a dict with a model for each tier, such as {"cheap": small, "capable": large}.
@@ -99,6 +99,7 @@ class Pipeline:
         force: Route | None = None,
         hints: GivenHints = None,
     ) -> Answer:
+        """The async form of `ask`."""
         return _answer([event async for event in self.astream(message, history, force, hints)])
 
     def gather(
@@ -119,6 +120,7 @@ class Pipeline:
         force: Route | None = None,
         hints: GivenHints = None,
     ) -> Answer:
+        """The async form of `gather`."""
         flow = self._start(message, history, force, hints, write=False)
         return _answer([event async for event in async_events(flow)])
 
@@ -140,6 +142,7 @@ class Pipeline:
         force: Route | None = None,
         hints: GivenHints = None,
     ) -> AsyncGenerator[Event, None]:
+        """The async form of `stream`."""
         flow = self._start(message, history, force, hints, write=True)
         return async_events(flow)
 

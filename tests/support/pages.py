@@ -1,10 +1,14 @@
-"""The code and the settings in the manual."""
+"""The code, the prose and the settings in the manual."""
 
 import re
 
 
 def blocks(page, language="python"):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
 
 
 def leaves(table, *path):
