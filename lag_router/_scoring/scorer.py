@@ -67,13 +67,16 @@ class Scorer:
         self._trial: Model | None = None
 
     def score(self, message: str) -> Complexity:
+        """The message's weighted signals, and their sum."""
         return self.score_batch([message])[0]
 
     def score_batch(self, messages: Iterable[str]) -> list[Complexity]:
+        """Score many messages at once. Each gets the score that it would get alone."""
         measured = self._measure([*map(_alone, as_list(messages, "messages"))], set())
         return [self._config._weigh(each.raw) for each in measured]
 
     def trace(self, message: str) -> Trace:
+        """Score a message, and show the raw signals, the tokens, the cues and the timings."""
         model, alone = self._model(), _alone(message)
         started = perf_counter()
         ((raw, flags, _, _),) = self._measure([alone], set())

@@ -20,7 +20,7 @@ from for_llama_index import Model
 from lag_router import Config
 from lag_router._llm import Fault
 from lag_router._types import Flag
-from pages import blocks, leaves, prose
+from pages import anchors, blocks, leaves, prose
 from places import ROOT
 from scripted import CORPUS
 
@@ -72,11 +72,12 @@ def test_a_pages_config_loads_with_every_value_as_written(block, tmp_path):
     assert {key: loaded.get(key) for key in written} == written
 
 
-def test_links_lead_to_a_file():
+def test_links_lead_to_a_file_and_to_a_heading_in_it():
     for page in PAGES:
-        for file, _ in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
             target = page.parent / file if file else page
             assert target.exists(), f"{page.name}: {file}"
+            assert not heading or heading in anchors(target), f"{page.name}: {file}#{heading}"
 
 
 def test_the_stated_defaults_are_the_real_ones():
