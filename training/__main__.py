@@ -4,6 +4,7 @@ import argparse
 import logging
 import random
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from training.curriculum import Curriculum
 from training.network import Network
 from training.prune import prune
 
-PUBLIC_SHARE, UNLABELLED = 0.4, 10_400
+UNLABELLED = 10_400
 
 
 def main() -> None:
@@ -43,18 +44,16 @@ def main() -> None:
     sample = curriculum.sample(500, random.Random(options.seed))
 
     def refined(rng: random.Random) -> Any:
-        network, lessons = teacher.refine(tuned, curriculum.a_pass(rng, PUBLIC_SHARE))
-        return network, lessons + teacher.lessons_from(
-            network, curriculum.unlabelled(UNLABELLED, rng)
-        )
+        network, lessons = teacher.refine(tuned, curriculum.a_pass(rng))
+        unlabelled = curriculum.unlabelled(UNLABELLED, rng)
+        return network, lessons + teacher.lessons_from(network, unlabelled)
 
-    tuned = stage(
-        "teacher",
-        lambda rng: teacher.tune(Network(tokens.base_ids), curriculum.a_pass(rng, PUBLIC_SHARE)),
-    )
+    base = Network(tokens.base_ids)
+    tuned = stage("teacher", lambda rng: teacher.tune(base, curriculum.a_pass(rng)))
     large, lessons = stage("lessons", refined)
-    distilled = stage("student", lambda rng: student.distil(prune(large, sample), lessons, rng))
-    small = stage("finished", lambda rng: student.finish(distilled, lessons, curriculum, rng))
+    small = stage("pruned", lambda _: prune(large, sample))
+    for name, plan in ("student", student.DISTILLING), ("finished", student.FINISHING):
+        small = stage(name, partial(student.teach, small, plan, lessons, curriculum))
     namer = stage("languages", lambda rng: languages.train(curriculum, len(tokens.base_ids), rng))
     package.write_encoder(options.out, small, namer, curriculum, sample)
 

@@ -10,6 +10,8 @@ from training.augment import Augmenter
 from training.batches import Batch, Batcher
 from training.data import LANGUAGES, Example
 
+PUBLIC_SHARE = 0.4  # of each source's cap, in one pass
+
 
 class Curriculum:
     def __init__(self, folder: Path, tokenizer_definition: str) -> None:
@@ -24,11 +26,11 @@ class Curriculum:
         self.tokenizer_definition = tokenizer_definition
         self.batcher = Batcher(Windows(compiled(tokenizer_definition)), self.own)
 
-    def a_pass(self, rng: random.Random, public: float) -> list[Batch]:
+    def a_pass(self, rng: random.Random) -> list[Batch]:
         """All the labelled messages, and a fresh draw of the public and the made-up ones."""
         augmenter = Augmenter(self.own, rng)
         # People's own words are few, and unlike the rest, so they are read twice.
-        examples = self.own + 2 * self.people + data.draw(self.public, public, rng)
+        examples = self.own + 2 * self.people + data.draw(self.public, PUBLIC_SHARE, rng)
         return self.batcher.noisy([*map(augmenter.varied, examples + augmenter.made())], rng)
 
     def unlabelled(self, count: int, rng: random.Random) -> list[Batch]:

@@ -4,20 +4,20 @@ from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
 
 from lag_router._scoring.windows import PADDING
 from training.batches import Batch
 from training.descent import quickly
 from training.network import HEAD_SIZE, Layer, Network, linear
 
-LAYERS, HEADS, NEURONS = 6, 6, 256
+HEADS, NEURONS = 6, 256
 
 
 @torch.no_grad()
 def prune(teacher: Network, sample: list[Batch]) -> Network:
     student = deepcopy(teacher)
-    _keep_layers(student, sample[:2])
+    # Every second layer recovers sooner than the lower six, or the six that are missed least.
+    student.layers = student.layers[1::2]
     for layer in student.layers:
         _keep_heads(layer, inputs_of([layer.mix], student, sample)[layer.mix])
         _keep_neurons(layer, inputs_of([layer.narrow], student, sample)[layer.narrow])
@@ -41,21 +41,6 @@ def inputs_of(
     for hook in hooks:
         hook.remove()
     return {layer: torch.cat(rows) for layer, rows in seen.items()}
-
-
-def _keep_layers(network: Network, sample: list[Batch]) -> None:
-    """Drop whichever layer is missed least, until few enough are left."""
-
-    def vectors_without(dropped: nn.Module | None) -> Tensor:
-        network.layers = nn.ModuleList(layer for layer in kept if layer is not dropped)
-        with quickly():
-            return torch.cat([network(batch.inputs).vectors for batch in sample])
-
-    kept = list(network.layers)
-    wanted = vectors_without(None)
-    while len(kept) > LAYERS:
-        kept.remove(min(kept, key=lambda layer: mse_loss(vectors_without(layer), wanted)))
-    network.layers = nn.ModuleList(kept)
 
 
 def _keep_heads(layer: Layer, attended: Tensor) -> None:

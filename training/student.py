@@ -1,6 +1,7 @@
 """Distillation: the pruned network learns the labels, and the teacher's view of more text."""
 
 import random
+from typing import NamedTuple
 
 from torch import Tensor
 from torch.nn.functional import mse_loss
@@ -10,24 +11,27 @@ from training.curriculum import Curriculum
 from training.descent import descend, mismatch
 from training.network import Network
 
-PASSES = 4
-VECTOR_WEIGHT = 4.0
+VECTOR_WEIGHT = 8.0
 
 
-def distil(student: Network, lessons: list[Batch], rng: random.Random) -> Network:
-    steps = [lesson for _ in range(PASSES) for lesson in rng.sample(lessons, len(lessons))]
-    return _learn(student, steps, 5e-4)
+class Plan(NamedTuple):
+    lessons: int  # passes over the teacher's
+    fresh: int  # passes over new variations, with their labels alone
+    rate: float
 
 
-def finish(
-    student: Network, lessons: list[Batch], curriculum: Curriculum, rng: random.Random
+DISTILLING = Plan(lessons=4, fresh=1, rate=6e-4)
+FINISHING = Plan(lessons=1, fresh=2, rate=2.5e-4)  # which is also how to take in new messages
+
+
+def teach(
+    student: Network, plan: Plan, lessons: list[Batch], curriculum: Curriculum, rng: random.Random
 ) -> Network:
-    """Fresh variations with their labels alone, which is also how to take in new messages."""
-    steps = curriculum.a_pass(rng, public=0.4) + rng.sample(lessons, len(lessons) // 4)
-    return _learn(student, rng.sample(steps, len(steps)), 1.5e-4)
+    steps = lessons * plan.lessons
+    for _ in range(plan.fresh):
+        steps += curriculum.a_pass(rng)
+    rng.shuffle(steps)
 
-
-def _learn(student: Network, steps: list[Batch], rate: float) -> Network:
     def loss(batch: Batch) -> Tensor:
         output = student(batch.inputs)
         if batch.vectors is None:
@@ -37,5 +41,5 @@ def _learn(student: Network, steps: list[Batch], rate: float) -> Network:
 
     for name, weight in student.named_parameters():
         weight.requires_grad_(not name.startswith("words"))
-    descend(student, steps, loss, rate)
+    descend(student, steps, loss, plan.rate)
     return student

@@ -6,7 +6,7 @@ from torch import Tensor
 from lag_router._scoring.windows import CONTINUATION, PADDING
 from training.batches import Batch
 from training.descent import all_logits, descend, mismatch, quickly
-from training.network import Network, Output
+from training.network import ANSWERS, DEPTH_STEPS, LEANS, Network, Output
 
 LABEL_SHARE = 0.6  # of a lesson's target, where there is a label; the rest is the teacher's
 SETTLED_LAYERS = 4
@@ -51,4 +51,16 @@ def _lesson(batch: Batch, output: Output) -> Batch:
     picks = blend(batch.picks, output.picks.sigmoid())
     picks[segments[ids != PADDING] <= CONTINUATION] = torch.nan
     wanted = blend(batch.wanted, all_logits(output).sigmoid())
-    return Batch(batch.inputs, wanted, picks, output.vectors.bfloat16())
+    return Batch(batch.inputs, _meaningful(wanted, batch), picks, output.vectors.bfloat16())
+
+
+def _meaningful(wanted: Tensor, batch: Batch) -> Tensor:
+    """An output that is conditional on another says nothing where that one is false."""
+    _, segments, owners = batch.inputs
+    has_history = torch.zeros(len(wanted), dtype=torch.bool)
+    has_history[owners[(segments > CONTINUATION).any(1)]] = True
+    outputs = wanted[:, 1:]  # after scope
+    outputs[outputs[:, 0] * outputs[:, 1] < 0.15, 2:DEPTH_STEPS] = torch.nan
+    outputs[outputs[:, LEANS] < 0.3, ANSWERS:] = torch.nan
+    outputs[~has_history, LEANS:] = torch.nan
+    return wanted
