@@ -19,12 +19,7 @@ def main() -> None:
 
 def report(router: Router, folder: Path) -> None:
     def routed(name: str) -> list[Row]:
-        rows = [row for row in read_rows(folder / f"{name}.jsonl") if row["route"]]
-        decisions = router.route_batch([r["text"] for r in rows], [r.get("history") for r in rows])
-        return [
-            row | {"chosen": d.route, "flags": d.flags}
-            for row, d in zip(rows, decisions, strict=True)
-        ]
+        return routed_by(router, folder / f"{name}.jsonl")
 
     workplace = routed("workplace")
     alone = [row for row in workplace if not row.get("history")]
@@ -54,6 +49,13 @@ def report(router: Router, folder: Path) -> None:
     )
 
 
+def routed_by(router: Router, path: Path) -> list[Row]:
+    """The labelled rows, each with the route chosen and the whole decision."""
+    rows = [row for row in read_rows(path) if row["route"]]
+    decisions = router.route_batch([r["text"] for r in rows], [r.get("history") for r in rows])
+    return [row | {"chosen": d.route, "decision": d} for row, d in zip(rows, decisions, strict=True)]
+
+
 def macro_f1(rows: list[Row]) -> float:
     wanted, chosen = ([row[key] for row in rows] for key in ("route", "chosen"))
     return f1_score(wanted, chosen, labels=sorted(set(wanted)), average="macro")
@@ -70,7 +72,7 @@ def stated_f1(rows: list[Row]) -> str:
 
 def flagged(rows: list[Row], rewritten: bool) -> str:
     kept = [row for row in rows if (row.get("rewrite", row["text"]) != row["text"]) == rewritten]
-    return share([bool({"follow_up", "clarified"} & set(row["flags"])) for row in kept])
+    return share([bool({"follow_up", "clarified"} & set(row["decision"].flags)) for row in kept])
 
 
 def sent(rows: list[Row], labelled: tuple[str, ...], to: tuple[str, ...]) -> str:

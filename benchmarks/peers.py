@@ -23,7 +23,9 @@ decompose: several searches combined, as in a comparison or a chain of facts.
 clarify: it is too unclear to search for."""
 
 
-def semantic_router(training: list[Example], validation: list[Example]) -> Peer:
+def semantic_router(
+    training: list[Example], validation: list[Example], model: str = "all-MiniLM-L6-v2"
+) -> Peer:
     """Its utterances are these messages, and its voting is the best on the validation ones."""
     from semantic_router import IndexedRouter, Route
     from semantic_router.encoders import LocalEncoder
@@ -32,12 +34,12 @@ def semantic_router(training: list[Example], validation: list[Example]) -> Peer:
         def __call__(self, docs: list[str]) -> list[list[float]]:
             if len(docs) == 1:  # a message that is being timed
                 return super().__call__(docs)
-            key = ("semantic-router", sha256("\0".join(docs).encode()).hexdigest())
+            key = ("semantic-router", model, sha256("\0".join(docs).encode()).hexdigest())
             if key not in cache:
                 cache[key] = super().__call__(docs)
             return cache[key]
 
-    encoder = Encoder(name="sentence-transformers/all-MiniLM-L6-v2")
+    encoder = Encoder(name=f"sentence-transformers/{model}")
     routes = [
         Route(name=route, utterances=[row.text for row in training if row.route == route])
         for route in ROUTES

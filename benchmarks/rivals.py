@@ -24,7 +24,10 @@ ROUNDS, TURN = 3, 40  # the routers take turns, so a slow spell of the machine h
 def main() -> None:
     given = llm_options(__doc__, questions=60)
     rows = [r for r in read_rows(given.data / "test" / "workplace.jsonl") if not r.get("history")]
-    training, validation = ([row for row in part if row.route] for part in own_messages())
+    training, validation = (
+        [row for row in part if row.route and row.language == "en" and not row.history]
+        for part in own_messages()
+    )
     ours, fast = Router().load(), Router(Config.preset("fast")).load()
     few = random.Random(0).sample(training, 200)
     routers = {

@@ -10,12 +10,12 @@ _LONGEST_PICK = 40
 # For each position, how the ordinal starts in each language that we route.
 _ORDINALS = (
     "first primer erste premi primeir prim eerste перв 一 첫 أول اول पहल",
-    "second segund zweite deuxi tweede втор 二 두 둘 ثاني दूसर",
+    "second seconde segund zweite deuxi tweede втор 二 두 둘 ثاني दूसर",
     "third tercer dritte troisi terceir terz derde трет 三 세 셋 ثالث तीसर",
     "fourth cuart vierte quatri quart vierde четв 四 네 넷 رابع चौथ",
     "fifth quint fünfte cinqui vijfde пят 五 다섯 خامس पांचव",
 )
-_ENDING = r"(?:[aeoi]|[ae]?[nrs]|er|è?re|ème|ый|ой|ая|ое|ий|ья|ёртый|ертый|[ىة]|ा|ी|े|ां)?"
+_ENDING = r"(?:[aoi]|[ae]?[nrs]|er|è?re|ème|ый|ой|ая|ое|ий|ья|ёртый|ертый|[ىة]|ा|ी|े|ां)?"
 # What may stand round it, as in "the second one, please".
 _BEFORE = """
     the option number # el la opción número der die das nummer le numéro o a opção il l' opzione
