@@ -39,8 +39,8 @@ PACKAGES = {
 
 def build(site: Path) -> Path:
     shutil.copytree(ROOT / "meter" / "page", site, dirs_exist_ok=True)
-    (site / "shared.json").write_text(json.dumps(shared()), "utf-8")
     manifest = Manifest.read(SHIPPED)
+    (site / "shared.json").write_text(json.dumps(shared(manifest)), "utf-8")
     for name in ("model.onnx", "tokenizer.json"):
         (site / name).write_bytes(manifest.verified(SHIPPED / name))
     for folder, package in PACKAGES.items():

@@ -1,79 +1,75 @@
-"""What the page takes from the package: its settings, limits, patterns and word lists."""
+"""What the page takes from the package: its settings, limits, patterns and reasons."""
 
 import re
 from typing import Any
 
-from lag_router import Config, _text
+from lag_router import Config, _options, _text, _thinking
 from lag_router._config.ladder import LADDER, OTHERWISE
-from lag_router._english import cues, small_talk
-from lag_router._routing import conversation
-from lag_router._scoring import tokens
+from lag_router._english import assistant_turn, small_talk
+from lag_router._manifest import Manifest
+from lag_router._routing import analysis, conversation, policy, query
+from lag_router._scoring import conversation_model, windows, wrappers
+from meter.patterns import for_javascript
 
-# JavaScript's own \w, \d and \b know only ASCII, and its \s differs at the edges.
-_WORD, _SPACE = r"[\p{L}\p{N}_]", r"[\p{White_Space}\x1c-\x1f]"
-_ESCAPES = {
-    r"\w": _WORD,
-    r"\W": f"[^{_WORD}]",
-    r"\s": _SPACE,
-    r"\S": f"[^{_SPACE}]",
-    r"\d": r"\p{Nd}",
-    r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
-    r"\ ": " ",
+# The scripts know each by the same name, less a leading underscore.
+_CONSTANTS = {
+    _text: """
+        GAP MAX_CHARACTERS SCORED_CHARACTERS _PUNCTUATION _LETTER _OTHER_SCRIPT_SHARE _VISIBLE
+    """,
+    _thinking: "_MARK _CLOSER_OF _FRAMING",
+    _options: "_OPTION _PICK _LONGEST_PICK",
+    conversation: "_MAX_WRAPPED _INVISIBLE _COMMAND",
+    wrappers: """
+        _MOST_LAYERS _EDGE _OPENING _CLOSING _HEADED _LABEL _TAG _END_TAG _NAMES_CONTEXT
+        _NAMES_PERSON _NAMES_MATERIAL _SPEAKS_OF_MARKUP _MAY_BE_WRAPPED
+    """,
+    small_talk: """
+        MAX_CHARACTERS _WORD _PHRASE _SAYS_YES _ASSENTS _SHORT_ANSWER _DECLINES _THANKS_US
+        _TOOL_VERB _SENTENCE_END _PLEASANTRY _LOOKS_UP _OFFER
+    """,
+    assistant_turn: "_PROPOSAL",
+    windows: """
+        START END UNKNOWN OPENING CONTINUATION MESSAGE_TOKENS HISTORY_TOKENS _OVERLAP _TURNS
+        _CHARACTERS_A_TOKEN _CLOSING _UNSPACED
+    """,
+    conversation_model: "SCRIPTS LEANS_AT BORROWED_AT UNKNOWN_AT _FEWEST_BORROWED",
+    analysis: "_HISTORY_IN_VIEW _MOST_GUESSED",
+    query: "_SENTENCE _ASKS",
 }
 
 
-def for_javascript(pattern: re.Pattern[str]) -> str:
-    """The same pattern, to be compiled with the `v` flag."""
-    pieces = re.findall(r"\\.|.", pattern.pattern, re.DOTALL)
-    if pattern.flags & re.VERBOSE:
-        pieces = [piece for piece in pieces if not piece.isspace()]
-    return "".join(_ESCAPES.get(piece, piece) for piece in pieces)
-
-
-def shared() -> dict[str, Any]:
+def shared(manifest: Manifest) -> dict[str, Any]:
     config = Config()
     if any(sigma.type != "MinMax" for _, sigma in config.sigma):
-        raise SystemExit("The meter knows only the MinMax σ. Add the other to page/scorer.js.")
-    patterns = {
-        "space": re.compile(r"\s"),
-        "invisible": conversation._INVISIBLE,
-        "plainWord": re.compile(r"\w+|[👍🙏👋]"),
-        "smallTalk": small_talk._PHRASE,
-        "letter": _text._LETTER,
-        "latin": _text._LATIN,
-        "cueToken": cues._TOKEN,
-    }
+        raise SystemExit("The meter knows only the MinMax σ. Add the other to page/policy.js.")
+
+    def reason_for(message: str) -> str:
+        return policy.shortcut(conversation.Conversation.read(message), config).reason
+
     return {
         "settings": {
             "sigma": config.sigma.model_dump(),
             "weights": config.weights.model_dump(),
-            "tau": config.schedule(0),
-            "clarifyAt": config.routing.clarify_at,
-            "directBelow": config.routing.direct_below,
+            "limits": config._limits(),
+            "queryBudget": config.budget.query,
+            "languages": manifest.languages,
         },
-        "ladder": [rung._asdict() | {"limit": config._limits()[rung.route]} for rung in LADDER],
-        "otherwise": OTHERWISE,
-        "limits": {
-            "message": conversation.MAX_CHARACTERS,
-            "smallTalk": small_talk.MAX_CHARACTERS,
-            "scored": _text.SCORED_CHARACTERS,
-            "headTokens": tokens.HEAD_TOKENS,
-            "tailTokens": tokens.TAIL_TOKENS,
-            "otherScriptShare": _text._OTHER_SCRIPT_SHARE,
-            "depth": cues._MAX_DEPTH,
+        "ladder": [rung._asdict() for rung in LADDER],
+        "reasons": {
+            "command": reason_for("/think"),
+            "blank": reason_for(""),
+            "chat": reason_for("hello"),
+            "unread": policy._reason_for_a_guess("retrieve", ("unknown_language",)),
+            "otherwise": OTHERWISE,
         },
-        "gap": _text.GAP,
-        "patterns": {name: for_javascript(pattern) for name, pattern in patterns.items()},
-        "words": {
-            "links": sorted(cues._LINKS),
-            "comparisons": sorted(cues._COMPARISONS),
-            "relatives": sorted(cues._RELATIVES),
-            "pronouns": sorted(cues._PRONOUNS),
-            "pointers": sorted(cues._POINTERS),
-            "notNouns": sorted(cues._NOT_NOUNS),
-            "names": sorted(cues._NAMES),
-            "vague": sorted(cues._VAGUE),
+        "python": {
+            module.__name__.rpartition(".")[2].lstrip("_"): {
+                name.lstrip("_"): _for_json(getattr(module, name)) for name in names.split()
+            }
+            for module, names in _CONSTANTS.items()
         },
-        "lookUps": cues._LOOK_UPS,
-        "chances": cues._CHANCES,
     }
+
+
+def _for_json(constant: Any) -> Any:
+    return {"pattern": for_javascript(constant)} if isinstance(constant, re.Pattern) else constant

@@ -1,36 +1,48 @@
-// Scores the message whenever it changes.
+// Decides again whenever a box changes.
+
+import { setAside, textOf } from "./pastes.js";
 
 const main = document.querySelector("main");
-const message = document.querySelector("#message");
+const [user, assistant, message] = document.querySelectorAll("textarea");
+
+// Imported late, so that a failure shows on the page.
+const loading = Promise.all([import("./policy.js"), import("./view.js")]);
+let latest = new AbortController();
+let queue = Promise.resolve();
+
+/** One run at a time, and a newer one calls off those before it. */
+function update() {
+  latest.abort();
+  const { signal } = (latest = new AbortController());
+  main.ariaBusy = true;
+  queue = queue.then(async () => {
+    await run(signal).catch((error) => signal.aborted || fail(error));
+    main.ariaBusy = signal.aborted;
+  });
+}
+
+async function run(signal) {
+  const [{ decide }, { show }] = await loading;
+  signal.throwIfAborted();
+  const earlier = { user: textOf(user), assistant: textOf(assistant) };
+  show(message.value.trim() ? await decide(textOf(message), earlier, signal) : null);
+}
 
 function fail(error) {
   delete document.body.dataset.route;
   document.querySelector("#route").textContent = "stopped";
   document.querySelector("#reason").textContent =
     `The model can't run here (${error.message}). Reload, in a browser from 2024 or later.`;
-  main.ariaBusy = false;
 }
 
-// Imported late, so that a failure shows on the page.
-const loading = Promise.all([import("./policy.js"), import("./view.js")]);
-
-/** One run at a time, and the last one is always of the latest text. */
-async function update() {
-  if (main.ariaBusy === "true") return;
-  main.ariaBusy = true;
-  const [{ decide }, { show }] = await loading;
-  for (let text; text !== message.value; ) {
-    text = message.value;
-    show(await decide(text));
-  }
-  main.ariaBusy = false;
-}
-
-message.addEventListener("input", () => update().catch(fail));
-for (const chip of document.querySelectorAll("#examples button")) {
-  chip.addEventListener("click", () => {
-    message.value = chip.textContent;
-    update().catch(fail);
+main.addEventListener("beforeinput", setAside);
+main.addEventListener("input", update);
+for (const example of document.querySelectorAll("#examples button")) {
+  example.addEventListener("click", () => {
+    user.value = example.dataset.user ?? "";
+    assistant.value = example.dataset.assistant ?? "";
+    message.value = example.textContent.trim();
+    update();
   });
 }
-update().catch(fail);
+update();

@@ -1,56 +1,71 @@
-// The shipped model, as lag_router/_scoring runs it.
+// lag_router/_scoring/conversation_model.py: runs the model, and says what it saw.
 
 import * as ort from "./onnxruntime/ort.wasm.bundle.min.mjs";
-import { Tokenizer } from "./tokenizers/tokenizers.min.mjs";
-import { download, limits, mapValues, settings } from "./shared.js";
-import { clip, findCues, guess, inAnotherScript } from "./wording.js";
+import { download, python, settings } from "./shared.js";
+import { inAnotherScript, length, split, sum, trimmed } from "./text.js";
+import { layOut, piece } from "./windows.js";
 
-const RARE_CJK = /[\u{20000}-\u{2a6df}\u{2a700}-\u{2b81f}\u{2b920}-\u{2ceaf}\u{2f800}-\u{2fa1f}]/gu;
+const { SCRIPTS, LEANS_AT, BORROWED_AT, UNKNOWN_AT, FEWEST_BORROWED } = python.conversation_model;
 
 ort.env.wasm.numThreads = 1; // more would need special headers from the server
-const [tokenizer, session] = await Promise.all([
-  download("tokenizer.json").then(async (file) => new Tokenizer(await file.json(), {})),
-  download("model.onnx").then(async (file) => ort.InferenceSession.create(await file.arrayBuffer())),
-]);
+ort.env.wasm.proxy = true; // in a worker, so that the page answers while the model runs
+const model = await download("model.onnx");
+const session = await ort.InferenceSession.create(await model.arrayBuffer());
 
 const logistic = (z) => 1 / (1 + Math.exp(-z));
+const tensor = (numbers) => new ort.Tensor("int64", numbers.map(BigInt), [1, numbers.length]);
 
-await score("A first run is slow, and would spoil the time that the page shows.");
-
-export async function score(message) {
-  const started = performance.now();
-  const text = clip(message, limits.scored);
-  const { tokens, truncated } = tokenize(text);
-  const { foreign, ...signals } = await predict(tokens);
-  const cues = [...findCues(text)];
-  const isGuess = foreign > 0.5 || inAnotherScript(text);
-  const raw = isGuess ? guess(cues) : signals;
-  const sigma = mapValues(settings.sigma, ({ p01, p99 }, signal) =>
-    Math.min(Math.max((raw[signal] - p01) / (p99 - p01), 0), 1),
-  );
-  const weighted = mapValues(sigma, (value, signal) => settings.weights[signal] * value);
-  const total = weighted.scope + weighted.depth + weighted.ambiguity;
-  const flags = [truncated && "truncated", isGuess && "unknown_language"].filter(Boolean);
-  const ms = performance.now() - started;
-  return { raw, sigma, complexity: { ...weighted, total }, flags, tokens, cues, ms };
-}
-
-function tokenize(text) {
-  // Python's tokenizer parts rare CJK characters too, and lower-cases a final Σ like any other.
-  const prepared = text.replace(/[?!. ]+$/, "").replace(RARE_CJK, " $& ").replaceAll("Σ", "σ");
-  const tokens = tokenizer.tokenize(prepared);
-  const dropped = Math.max(tokens.length - limits.headTokens - limits.tailTokens, 0);
-  tokens.splice(limits.headTokens, dropped);
-  return { tokens, truncated: dropped > 0 || [...text].length >= limits.scored };
-}
-
-async function predict(tokens) {
-  const ids = ["[CLS]", ...tokens, "[SEP]"].map((token) => BigInt(tokenizer.token_to_id(token)));
-  const { scores } = await session.run({ ids: new ort.Tensor("int64", ids, [1, ids.length]) });
-  const [scope, ...logits] = scores.data;
+/** A long message takes many windows, so the `signal` can call it off between two of them. */
+export async function read(text, turns, signal) {
+  const layout = layOut(text, turns);
+  const outputs = [];
+  for (const { ids, segments } of layout.windows) {
+    signal?.throwIfAborted();
+    outputs.push(await session.run({ ids: tensor(ids), segments: tensor(segments) }));
+  }
+  const [, scope, ...logits] = pooled(outputs, "scores");
+  const [difficulty, leans, answers, accepts] = logits.splice(-4);
   const steps = logits.map(logistic);
-  const [ambiguity, foreign] = steps.splice(-2);
+  const ambiguity = steps.pop();
   // Each step is P(n > k | n > k - 1), and the expected look-ups are Σ P(n > k).
   const depth = steps.reduceRight((rest, step) => step * (1 + rest), 0);
-  return { scope, depth, ambiguity, foreign };
+  const relation = turns.length && leans > LEANS_AT ? relationOf(answers, accepts) : null;
+  return {
+    signals: { scope, depth, ambiguity },
+    odds: { unclear: ambiguity, searches: steps[0], searchesAgain: steps[1] },
+    difficulty: logistic(difficulty),
+    language: languageOf(text, pooled(outputs, "languages")),
+    truncated: length(text) >= python.text.MAX_CHARACTERS,
+    relation,
+    borrowed: relation ? borrowed(layout.turns, outputs[0].picks.data) : [],
+    tokens: layout.message.map(piece),
+  };
+}
+
+/** Each window counts by the weight that the model gives it. */
+function pooled(outputs, name) {
+  const weights = outputs.map(({ scores }) => scores.data[0]);
+  const shares = weights.map((weight) => 1 / sum(weights.map((other) => Math.exp(other - weight))));
+  const rows = outputs.map((output) => output[name].data);
+  return Array.from(rows[0], (_, column) => sum(rows.map((row, at) => row[column] * shares[at])));
+}
+
+function languageOf(text, chances) {
+  const other = chances.pop();
+  if (other > UNKNOWN_AT || inAnotherScript(text, SCRIPTS)) return null;
+  return settings.languages[chances.indexOf(Math.max(...chances))];
+}
+
+function relationOf(answers, accepts) {
+  if (Math.max(answers, accepts) < 0) return "follow_up";
+  return answers > accepts ? "clarified" : "accepted_offer";
+}
+
+/** The picked words, oldest first. A message that leans always gets the likeliest few. */
+function borrowed(turns, picks) {
+  const pick = ({ place, ids }) => Math.max(-99, ...picks.slice(place, place + ids.length));
+  const best = turns.flat().map(pick).sort((a, b) => a - b).slice(-FEWEST_BORROWED);
+  const bar = best.at(-1) < BORROWED_AT ? best[0] : BORROWED_AT;
+  const spelt = (word) => (pick(word) < bar ? " " : word.joinsOn ? word.text : ` ${word.text}`);
+  return turns.flatMap((words) => split(words.map(spelt).join("")).map(trimmed).filter(Boolean));
 }

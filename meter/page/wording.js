@@ -1,63 +1,63 @@
-// What can be told without the model. Lengths count code points, as Python's do.
+// lag_router/_english and _options.py: small talk, and what a short reply says yes to or picks.
 
-import { chances, gap, limits, lookUps, patterns, words } from "./shared.js";
+import { python } from "./shared.js";
+import { exceeds, lines, strip } from "./text.js";
 
-const matches = (pattern, text) => text.match(pattern) ?? [];
-const isSpace = (character) => character.search(patterns.space) === 0;
+const { MAX_CHARACTERS, WORD, PHRASE, SAYS_YES, ASSENTS, SHORT_ANSWER } = python.small_talk;
+const { DECLINES, THANKS_US, TOOL_VERB } = python.small_talk;
+const { SENTENCE_END, PLEASANTRY, LOOKS_UP, OFFER } = python.small_talk;
+const { PROPOSAL } = python.assistant_turn;
+const { OPTION, PICK, LONGEST_PICK } = python.options;
 
-/** Strip the text, and keep its start and its end. */
-export function clip(text, limit) {
-  let [start, end] = [0, text.length];
-  while (start < end && isSpace(text[start])) start++;
-  while (start < end && isSpace(text[end - 1])) end--;
-  const stripped = text.slice(start, end);
+const plain = (text) => WORD.findall(text.toLowerCase().replace(/['’]/g, "")).join(" ");
+const optionOn = (line) => strip(OPTION.match(line)?.[1] ?? "");
 
-  // A code point takes at most two units, so a huge paste need not be split up.
-  const opening = [...stripped.slice(0, 2 * limit + 1)];
-  if (opening.length <= limit) return stripped.toWellFormed();
-  const head = Math.floor((limit - gap.length) / 2);
-  const closing = [...stripped.slice(-2 * limit)].slice(head + gap.length - limit);
-  return [...opening.slice(0, head), gap, ...closing].join("").toWellFormed();
+export const asksForATool = (text) => TOOL_VERB.search(plain(text));
+
+/** Small talk, unless it is really a yes to the assistant's offer, or a no to its question. */
+export function isChat(text, reply) {
+  if (!isSmallTalk(text)) return false;
+  if (saysYes(plain(text))) return !offers(reply) && !asksBack(reply);
+  return !(SHORT_ANSWER.fullmatch(plain(text)) && asksBack(reply));
 }
 
-export const isBlank = (text) => !text.replace(patterns.invisible, "");
-
-export function isSmallTalk(text) {
-  if ([...text].length > limits.smallTalk) return false;
-  const plain = matches(patterns.plainWord, text.toLowerCase().replace(/['’]/g, "")).join(" ");
-  return plain !== "" && !plain.replace(patterns.smallTalk, "").trim();
+/** Turn "2", "the second one" or "第二个" into the words of that option. */
+export function pickedOption(text, reply) {
+  const pick = !exceeds(text, LONGEST_PICK) && PICK.fullmatch(text.normalize("NFKC").toLowerCase());
+  if (!pick) return undefined;
+  const [, digit, ...ordinals] = pick;
+  // In any script, a digit's code point ends in its value.
+  const position = digit ? (digit.codePointAt(0) % 16) - 1 : ordinals.findIndex(Boolean);
+  return lines(reply).map(optionOn).filter(Boolean)[position];
 }
 
-export function inAnotherScript(text) {
-  const letters = matches(patterns.letter, text).length;
-  return letters - matches(patterns.latin, text).length > limits.otherScriptShare * letters;
+function isSmallTalk(text) {
+  return !exceeds(text, MAX_CHARACTERS) && plain(text) && !strip(PHRASE.sub("", plain(text)));
 }
 
-export function* findCues(text) {
-  const tokens = matches(patterns.cueToken, text.toLowerCase().replaceAll("’", "'"));
-  const seen = new Set();
-  for (const [position, token] of tokens.entries()) {
-    const cue = (kind) => ({ kind, text: token });
-    const points = words.pointers.has(token) && words.notNouns.has(tokens[position + 1] ?? "");
-    const opensSentence = [undefined, ".", "?", "!"].includes(tokens[position - 1]);
-
-    if (words.links.has(token)) yield cue("clause_link");
-    else if (words.comparisons.has(token)) yield cue("comparison");
-    else if (words.pronouns.has(token) || points) yield cue("loose_pronoun");
-    else if (words.names.has(token)) yield cue("ambiguous_name");
-    else if (words.vague.has(token)) yield cue("vague_word");
-    if (words.relatives.has(token) && !opensSentence) yield cue("relative_clause");
-
-    // One "of" or one comma is ordinary. The second makes a chain, or a list.
-    const kind = /^(of|'s)$/.test(token) ? "of_chain" : /^[,;?]$/.test(token) ? "list" : null;
-    if (kind && seen.has(kind)) yield cue(kind);
-    seen.add(kind);
-  }
+function saysYes(words) {
+  if (words.startsWith("no") || words.startsWith("nah")) return false;
+  const closes = DECLINES.search(words) || THANKS_US.search(words);
+  return SAYS_YES.search(words) || (ASSENTS.search(words) && !closes);
 }
 
-/** The signals that stand in where the model doesn't know the language. */
-export function guess(cues) {
-  const depth = cues.reduce((sum, { kind }) => sum + (lookUps[kind] ?? 0), 1);
-  const clear = cues.reduce((chance, { kind }) => chance * (1 - (chances[kind] ?? 0)), 1);
-  return { scope: 0, depth: Math.min(depth, limits.depth), ambiguity: 1 - clear };
+function offers(reply) {
+  const isOffer = (sentence) => sentence.includes("?") || OFFER.search(plain(sentence));
+  return prose(reply).slice(-3).some(isOffer);
+}
+
+function asksBack(reply) {
+  if (optionOn(reply.split("\n")[0])) return false; // a list that comes first is an answer
+  const [sentence, ...more] = prose(reply);
+  return !more.length && sentence?.endsWith("?") && !PROPOSAL.match(sentence);
+}
+
+/** The sentences that are neither options nor mere manners. */
+function prose(reply) {
+  const unlisted = lines(reply).filter((line) => !optionOn(line));
+  return SENTENCE_END.split(unlisted.join("\n")).filter((sentence) => {
+    const words = plain(sentence);
+    const isPleasantry = PLEASANTRY.search(words) && !LOOKS_UP.search(words);
+    return words && !isPleasantry && !isSmallTalk(words);
+  });
 }
