@@ -52,7 +52,7 @@ def main() -> None:
     tuned = stage("teacher", lambda rng: teacher.tune(base, curriculum.a_pass(rng)))
     large, lessons = stage("lessons", refined)
     small = stage("pruned", lambda _: prune(large, sample))
-    for name, plan in ("student", student.DISTILLING), ("finished", student.FINISHING):
+    for name, plan in student.PLANS.items():
         small = stage(name, partial(student.teach, small, plan, lessons, curriculum))
     namer = stage("languages", lambda rng: languages.train(curriculum, len(tokens.base_ids), rng))
     package.write_encoder(options.out, small, namer, curriculum, sample)

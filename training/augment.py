@@ -1,6 +1,7 @@
 """Variations whose label is known, so that length, manners and history don't predict the route."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -9,6 +10,14 @@ from training import trimmings
 from training.data import Example, Turns, content_words, has_pronoun
 
 _JOINERS = (" And ", " Also, ", " ", "\n", " and also ", " Another question: ")
+_CHANGEABLE = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?<= )(?:19|20)\d\d\b",
+        r"(?<= )\d{1,3}(?=[ ?])",
+        r"(?:(?<= in )|(?<= for )|(?<= to )|(?<= at ))[A-Z][a-z]+(?: [A-Z][a-z]+)*",
+    )
+]
 _SEARCHING = ("retrieve", "decompose")
 
 
@@ -23,6 +32,10 @@ class Augmenter:
         self._unclear += [_alone(e) for e in own if e.unclear_alone]
         self._singles = list(filter(_is_one_question, self._whole))
         self._questions = _by_language(self._singles)
+        self._changeable = [
+            [(e.text, found[0]) for e in self._questions["en"] if (found := kind.search(e.text))]
+            for kind in _CHANGEABLE
+        ]
         self._conversations = _by_language(e for e in own if e.history and e.route in _SEARCHING)
         self._statements: dict[str, list[str]] = defaultdict(list)
         for language, turn in sorted({(e.language, t) for e in own for t in e.history}):
@@ -34,7 +47,10 @@ class Augmenter:
             self.joined: 700,
             self._after_another_subject: 1200,
             self._unclear_still: 2200,
-            self._amid_a_paste: 800,
+            self._amid_a_paste: 1200,
+            self._with_one_thing_changed: 900,
+            self._asked_again: 300,
+            self._vague_reply: 300,
         }
         return [make() for make, count in counts.items() for _ in range(count)]
 
@@ -94,15 +110,42 @@ class Augmenter:
         rng = self._rng
         example = rng.choice(self._singles)
         is_english = example.language == "en"
+        count = rng.choice((2, 3, 5, 8, 14, 25, 40))
         if is_english and rng.random() < 0.25:
-            lines = trimmings.log(rng)
+            lines = trimmings.log(count, rng)
         else:
-            lines = rng.choices(self._statements[example.language], k=rng.choice((2, 3, 5, 8, 14)))
+            lines = rng.choices(self._statements[example.language], k=count)
         if is_english and rng.random() < 0.25:
             lines.insert(rng.choice((0, 0, len(lines))), trimmings.task(rng))
             return Example("\n".join(lines), "direct", 0, ambiguous=False, difficult=False)
         lines.insert(rng.choice((0, len(lines), rng.randrange(len(lines)))), example.text)
         return replace(example, text="\n".join(lines))
+
+    def _with_one_thing_changed(self) -> Example:
+        """The rest of the earlier question is borrowed, and never the number or name replaced."""
+        rng = self._rng
+        (asked, old), (_, new) = rng.choices(rng.choice(self._changeable), k=2)
+        if new[0].isdigit():
+            new = str(int(old) + rng.choice((-2, -1, 1, 2, 10)))
+        text = trimmings.elliptical(new, rng)
+        return self._following(asked, text, content_words(asked.replace(old, " ")))
+
+    def _asked_again(self) -> Example:
+        asked = self._rng.choice(self._questions["en"]).text
+        return self._following(asked, trimmings.doubt(self._rng), content_words(asked))
+
+    def _following(self, asked: str, text: str, needs: tuple[str, ...]) -> Example:
+        history = ("user", asked), ("assistant", trimmings.short_answer(self._rng))
+        example = Example(text, "retrieve", 1, ambiguous=False)
+        return replace(example, history=history, relation="follow_up", needs=needs)
+
+    def _vague_reply(self) -> Example:
+        """It is still a reply to the question back, so the router won't ask a second time."""
+        rng = self._rng
+        asked = rng.choice([e for e in rng.sample(self._unclear, 40) if e.language == "en"]).text
+        history = (("user", asked), ("assistant", trimmings.question_back(rng)))
+        history = history[: 1 if rng.random() < 0.15 else 2]
+        return Example(trimmings.shrug(rng), history=history, relation="clarified", needs=None)
 
     def _as_an_exchange(self, example: Example) -> Example:
         asked, _, reply = example.text.partition("\n")

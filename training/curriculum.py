@@ -11,6 +11,8 @@ from training.batches import Batch, Batcher
 from training.data import LANGUAGES, Example
 
 PUBLIC_SHARE = 0.4  # of each source's cap, in one pass
+# These files are small, and the nearest to everyday traffic, so a pass reads them again.
+REREAD = {"oasst1": 1, "kinds": 1, "searches": 1, "unclear": 2, "lookups": 3, "recaps": 2}
 
 
 class Curriculum:
@@ -29,8 +31,8 @@ class Curriculum:
     def a_pass(self, rng: random.Random) -> list[Batch]:
         """All the labelled messages, and a fresh draw of the public and the made-up ones."""
         augmenter = Augmenter(self.own, rng)
-        # People's own words are few, and unlike the rest, so they are read twice.
-        examples = self.own + 2 * self.people + data.draw(self.public, PUBLIC_SHARE, rng)
+        examples = self.own + self.people + data.draw(self.public, PUBLIC_SHARE, rng)
+        examples += [e for e in examples for _ in range(REREAD.get(e.source, 0))]
         return self.batcher.noisy([*map(augmenter.varied, examples + augmenter.made())], rng)
 
     def unlabelled(self, count: int, rng: random.Random) -> list[Batch]:

@@ -62,6 +62,26 @@ _TASKS = (
     "Fix the grammar here", "tl;dr please", "Make bullet points out of this", "Sort these lines",
     "Which of these lines is longest?", "Pull out every number from the text", "Proofread:",
 )  # fmt: skip
+_ELLIPSES = (
+    "and {}?", "And for {}?", "what about {}", "How about {}?", "in {}?", "{}?", "same for {}",
+    "now {} please", "sorry, I meant {}", "No, {}.", "and with {}", "ok and {}?", "to {}?",
+)  # fmt: skip
+_DOUBTS = (
+    "That can't be right.", "That seems old.", "I think that changed.", "This is out of date,",
+    "Not convinced,", "that's stale", "Hmm, wrong.", "", "", "",
+)  # fmt: skip
+_RETRIES = (
+    "check again", "Please look once more.", "can you re-check?", "try another search", "retry",
+    "look that up afresh", "find a newer source", "double check it", "run the search once more",
+)  # fmt: skip
+_SHORT_ANSWERS = (
+    "It is {n}.", "About {n}.", "Yes.", "No, it isn't.", "{n} pounds.", "{n} [1].", "On {date}.",
+    "That would be {name}.", "The documents say {n}.", "I couldn't find that.",
+)  # fmt: skip
+_SHRUGS = (
+    "dunno", "I don't know", "that one", "the thing from before", "you know which", "no idea",
+    "I'm unsure", "this", "the usual", "can't remember", "whichever", "just the thing", "them",
+)  # fmt: skip
 _LOG_LEVELS = ("INFO", "WARN", "ERROR", "DEBUG", "FATAL", "[error]", "level=warn")
 _LOG_EVENTS = (
     "connection refused", "request timed out after {n} ms", "retry {n} failed", "job {n} started",
@@ -110,16 +130,32 @@ def afterthought(rng: random.Random) -> str:
     return rng.choice(_AFTERTHOUGHTS)
 
 
+def elliptical(instead: str, rng: random.Random) -> str:
+    return rng.choice(_ELLIPSES).format(instead)
+
+
+def doubt(rng: random.Random) -> str:
+    return f"{rng.choice(_DOUBTS)} {rng.choice(_RETRIES)}".strip()
+
+
+def short_answer(rng: random.Random) -> str:
+    return _filled(rng.choice(_SHORT_ANSWERS), rng)
+
+
+def shrug(rng: random.Random) -> str:
+    return rng.choice(_SHRUGS)
+
+
 def task(rng: random.Random) -> str:
     """Something to do with a paste, which needs no look-up."""
     return rng.choice(_TASKS)
 
 
-def log(rng: random.Random) -> list[str]:
+def log(count: int, rng: random.Random) -> list[str]:
     level, source = rng.choice(_LOG_LEVELS), rng.choice(_LOG_SOURCES)
     stamp = rng.choice(("{time}", "Mar 14 {time}", "{date} {time}"))
     lines = (
-        f"{stamp} {level} {source} {rng.choice(_LOG_EVENTS)}" for _ in range(rng.randint(2, 10))
+        f"{stamp} {level} {source} {rng.choice(_LOG_EVENTS)}" for _ in range(count)
     )
     return [_filled(line, rng) for line in lines]
 
