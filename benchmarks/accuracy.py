@@ -53,7 +53,9 @@ def routed_by(router: Router, path: Path) -> list[Row]:
     """The labelled rows, each with the route chosen and the whole decision."""
     rows = [row for row in read_rows(path) if row["route"]]
     decisions = router.route_batch([r["text"] for r in rows], [r.get("history") for r in rows])
-    return [row | {"chosen": d.route, "decision": d} for row, d in zip(rows, decisions, strict=True)]
+    return [
+        row | {"chosen": d.route, "decision": d} for row, d in zip(rows, decisions, strict=True)
+    ]
 
 
 def macro_f1(rows: list[Row]) -> float:

@@ -81,7 +81,9 @@ def report_difficulty(router: Router, rows: list[Row]) -> None:
     decisions = router.route_batch(row["text"] for row in rows)
     given = [router.settings_for(decision).model for decision in decisions]
     for model in ("capable", "cheap"):
-        got = [each == model for each, row in zip(given, rows, strict=True) if row["model"] == model]
+        got = [
+            each == model for each, row in zip(given, rows, strict=True) if row["model"] == model
+        ]
         print(f"difficulty, {model} rows given that model: {share(got)}")
     is_hard = [row["model"] == "capable" for row in rows]
     for name, scores in {

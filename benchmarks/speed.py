@@ -50,7 +50,9 @@ def main() -> None:
         "the same, by MiniLM": [partial(peer, text) for text in messages],
         "another language": [partial(router.route, row["text"]) for row in foreign],
         "a later turn": [partial(router.route, row["text"], row["history"]) for row in turns],
-        "after long replies": [partial(router.route, r["text"], r["history"]) for r in long_replies],
+        "after long replies": [
+            partial(router.route, r["text"], r["history"]) for r in long_replies
+        ],
         "after 1,000 turns": [partial(router.route, row["text"], long_history) for row in turns],
     }
     for name, median in medians_in_turn(kinds).items():

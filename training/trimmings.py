@@ -154,9 +154,7 @@ def task(rng: random.Random) -> str:
 def log(count: int, rng: random.Random) -> list[str]:
     level, source = rng.choice(_LOG_LEVELS), rng.choice(_LOG_SOURCES)
     stamp = rng.choice(("{time}", "Mar 14 {time}", "{date} {time}"))
-    lines = (
-        f"{stamp} {level} {source} {rng.choice(_LOG_EVENTS)}" for _ in range(count)
-    )
+    lines = (f"{stamp} {level} {source} {rng.choice(_LOG_EVENTS)}" for _ in range(count))
     return [_filled(line, rng) for line in lines]
 
 

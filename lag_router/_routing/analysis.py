@@ -96,15 +96,17 @@ def _to_read(message: ToAnalyse) -> Exchange | None:
 
 
 def _read(message: ToAnalyse, exchange: Exchange, measured: Measurement) -> Analysis:
-    found, insight = as_it_stands(message), measured.insight
-    relation, borrowed = insight.relation, insight.borrowed
-    if is_guess(measured.flags) and (previous := message.conversation.previous):
+    found, said, previous = as_it_stands(message), exchange.text, message.conversation.previous
+    relation, borrowed = measured.insight.relation, measured.insight.borrowed
+    if previous and is_guess(measured.flags):
         relation, borrowed = "follow_up", tuple(previous.words.split()[:_MOST_GUESSED])
         found = found._replace(earlier=(previous.words,))
-    if exchange.text != found.words:
-        relation = "clarified"  # it picks an option
+    if said != found.words:  # it picks an option, and so rules the others out
+        relation, borrowed = "clarified", ()
+    if previous and relation == "clarified":
+        said = f"{previous.words}\n{said}".strip()
     if relation:
-        query = standing_alone(exchange.text, borrowed, message.config.budget.query)
+        query = standing_alone(said, borrowed, message.config.budget.query)
         found = found._replace(subject=query, query=query, relation=relation)
     if message.extent == "query":
         return found

@@ -44,12 +44,13 @@ async function analyse({ words, history, previous, reply }, signal) {
     relation = previous && "follow_up";
     borrowed = split(previous?.words ?? "").slice(0, MOST_GUESSED);
   }
-  if (said !== words) relation = "clarified"; // it picks an option
+  if (said !== words) [relation, borrowed] = ["clarified", []]; // it picks an option
   const flags = [reading.truncated && "truncated", !reading.language && "unknown_language", relation];
   // Past this, the model reads too little of the history to say that a referent isn't there.
   const hasReferent = sum(history.map((turn) => length(turn.words))) > HISTORY_IN_VIEW;
   const isSettled = hasReferent || relation === "clarified";
-  const query = standingAlone(said, borrowed);
+  const asked = relation === "clarified" && previous?.words;
+  const query = standingAlone(asked ? `${asked}\n${said}` : said, borrowed);
   return { ...reading, flags: flags.filter(Boolean), query, hasReferent, isSettled };
 }
 

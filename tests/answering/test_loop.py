@@ -209,16 +209,18 @@ def test_when_no_answer_can_be_made_the_original_exception_propagates():
             Pipeline(Script(answer=KeyError()), Search()).ask(message)
 
 
-def test_a_follow_up_is_rewritten_only_when_it_needs_it():
+def test_where_rewriting_is_on_only_a_follow_up_is_rewritten():
     llm, search = Script(), Search()
-    Pipeline(llm, search).ask("How long is it?", WARRANTY)
-    Pipeline(llm, search).ask(RETRIEVE, WARRANTY)
+    pipeline = Pipeline(llm, search, router=router_with(reasoning={"rewrite": True}))
+    pipeline.ask("How long is it?", WARRANTY)
+    pipeline.ask(RETRIEVE, WARRANTY)
     assert llm.purposes == ["rewrite", "answer", "answer"]
     assert search.questions == ["How long is the warranty?", RETRIEVE]
 
 
 def test_a_failed_rewrite_still_searches_for_the_topic():
-    answer = Pipeline(Script(rewrite=OSError()), Search()).ask(
+    router = router_with(reasoning={"rewrite": True})
+    answer = Pipeline(Script(rewrite=OSError()), Search(), router=router).ask(
         "How long is it?", WARRANTY, "retrieve"
     )
     assert (answer.sources[0].text, answer.flags) == (

@@ -81,7 +81,8 @@ def test_whatever_the_rewrite_says_a_search_holds_the_persons_words(entry, metho
 
 
 @pytest.mark.parametrize("rewrite", REWRITES)
-def test_a_follow_up_keeps_its_subject_too(router, rewrite):
+def test_a_follow_up_keeps_its_subject_too(rewrite):
+    router = Router(Config(reasoning={"rewrite": True}))
     (entry, method), search = CONVERSING[0], Search()
     entry(method, Script(rewrite=rewrite), search, router, "How much does it cost?", GOLD)
     (query,) = search.questions
@@ -179,7 +180,7 @@ def test_usage_is_what_the_provider_counted(entry, method, router, message):
 @in_conversation
 def test_usage_takes_in_the_arbiter_and_the_rewrite_and_marks_an_estimate(entry, method):
     script = Script(other="retrieve", rewrite="How long is the warranty?")
-    router = Router(Config(grey={"decompose": 1}), arbiter=script)
+    router = Router(Config(grey={"decompose": 1}, reasoning={"rewrite": True}), arbiter=script)
     usage = entry(method, script, Search(), router, "How much does it cost?", GOLD).usage
     assert (script.purposes[0], "rewrite" in script.purposes) == ("other", True)
     assert (usage["llm_calls"], usage["estimated"]) == (len(script.calls), True)

@@ -9,7 +9,6 @@ from lag_router import Config, Decision, Pipeline, Router
 from places import DATA
 from scripted import DECOMPOSE, RETRIEVE, Script, turns
 
-
 CASES = [json.loads(line) for line in (DATA / "real_cases.jsonl").read_text("utf-8").splitlines()]
 GOLD = turns("What does the Gold plan cover?", "Dental and optical care.")
 FOLLOW_UP = "How much does it cost?"
@@ -84,10 +83,8 @@ def test_what_the_model_cannot_read_may_hold_the_referent(router, earlier):
 
 
 def test_the_query_has_the_real_words_that_a_redactor_hid_from_the_model():
-    router = Router(redact=lambda text: text.replace("Okonkwo", "[NAME]"))
-    history = turns("Who manages the Leeds depot?", "Adaeze Okonkwo manages it.")
-    query = router.route("What is her phone number?", history).query
-    assert ("Okonkwo" in query, "NAME" in query) == (True, False)
+    query = Router(redact=lambda text: text.replace("Gold", "Zinc")).route(FOLLOW_UP, GOLD).query
+    assert ("Gold" in query, "Zinc" in query) == (True, False)
 
 
 @pytest.mark.parametrize("paste", [NOTES * 2, NOTES * 12, LOG * 5, LOG * 80], ids=len)

@@ -15,7 +15,9 @@ FAST = Router(Config.preset("fast"))
 
 @pytest.mark.parametrize(("preset", "floor"), [("default", 0.88), ("fast", 0.75)])
 def test_each_model_routes_the_domains_that_training_held_back(preset, floor):
-    held_back = [e for e in own_messages()[1] if e.route and e.language == "en" and not e.history]
+    # A row of "replies" is two turns in one text.
+    english = (e for e in own_messages()[1] if e.language == "en" and e.source != "replies")
+    held_back = [example for example in english if example.route and not example.history]
     decisions = Router(Config.preset(preset)).route_batch(example.text for example in held_back)
     wanted, chosen = ([each.route for each in rows] for rows in (held_back, decisions))
     assert f1_score(wanted, chosen, average="macro") > floor

@@ -95,9 +95,21 @@ def test_an_llm_is_told_the_language_of_its_question_back_and_may_use_its_marks(
 
 @pytest.mark.parametrize(
     "reply",
-    ["2", "２", "٢", "the second one", "la segunda", "das zweite, bitte", "второй", "第二个", "2番目で"],
+    [
+        "2",
+        "２",
+        "٢",
+        "the second one",
+        "la segunda",
+        "das zweite, bitte",
+        "второй",
+        "第二个",
+        "2番目で",
+    ],
 )
-@pytest.mark.parametrize("options", ["- 東京\n- 大阪", "1.東京\n2.大阪", "①東京\n②大阪", "・東京\n・大阪"])
+@pytest.mark.parametrize(
+    "options", ["- 東京\n- 大阪", "1.東京\n2.大阪", "①東京\n②大阪", "・東京\n・大阪"]
+)
 def test_an_option_is_picked_in_any_script(reply, options):
     assert picked_option(reply, f"どちらですか？\n{options}") == "大阪"
 

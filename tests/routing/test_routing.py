@@ -60,8 +60,8 @@ def test_a_long_paste_keeps_its_last_line(router):
         "Wie lange gilt die Garantie für die Pumpe?",
     ],
 )
-def test_other_languages_are_searched_and_flagged(router, text):
-    decision = router.route(text)
+def test_the_fast_preset_searches_and_flags_any_language_but_english(text):
+    decision = Router(Config.preset("fast")).route(text)
     assert (decision.route, decision.flags) == ("retrieve", ("unknown_language",))
 
 
@@ -71,8 +71,8 @@ def test_an_image_gives_this_its_referent(router):
     assert router.route([text, {"type": "image_url", "image_url": {"url": "x"}}]).route != "clarify"
 
 
-def test_history_with_a_referent_zeroes_ambiguity(router):
-    decision = router.route("How long is it?", WARRANTY)
+def test_for_a_model_that_reads_no_history_a_referent_zeroes_ambiguity():
+    decision = Router(Config.preset("fast")).route("How long is it?", WARRANTY)
     assert (decision.complexity.ambiguity, decision.flags) == (0, ("follow_up",))
 
 

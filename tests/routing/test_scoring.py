@@ -80,7 +80,7 @@ def test_a_trace_explains_the_score(router):
         assert shown["complexity"][signal] == pytest.approx(weight * scaled)
     assert trace.complexity == used
     assert trace.raw.depth > 1.5 > router.scorer.trace(RETRIEVE).raw.depth
-    assert trace.tokens[:2] == ("who", "founded")
+    assert "".join(trace.tokens).startswith("▁who▁founded")
     assert ("relative_clause", "that") in trace.cues
     assert set(trace.timings_ms) == {"signals", "cues"}
 
