@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import ValidationError
 
-from lag_router import ROUTES, Complexity, Decision, LagRouterError, Router
+from lag_router import ROUTES, Complexity, Config, Decision, LagRouterError, Router
 from lag_router._scoring.model import Model
 from places import DATA
 from scripted import CLARIFY, DECOMPOSE, MESSAGES, RETRIEVE, router_with, turns
