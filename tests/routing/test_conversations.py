@@ -14,7 +14,7 @@ GOLD = turns("What does the Gold plan cover?", "Dental and optical care.")
 FOLLOW_UP = "How much does it cost?"
 QUESTION = "How many days of annual leave do I get?"
 NOTES = (
-    "The move to the new floor went well. Most desks are in place, and the kitchen opens next week. "
+    "The move to the new floor went well. Most desks are in, and the kitchen opens next week. "
     "Facilities will collect the last of the crates on Friday. "
 )
 LOG = "09:14:02 WARN worker 7 timed out after 3000 ms\n"
