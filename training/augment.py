@@ -18,6 +18,9 @@ _CHANGEABLE = [
         r"(?:(?<= in )|(?<= for )|(?<= to )|(?<= at ))[A-Z][a-z]+(?: [A-Z][a-z]+)*",
     )
 ]
+_POINTER = re.compile(
+    r"^(?:and|what about|how about)\b|\b(?:that|those|these|ones?|there|other|again)\b", re.I
+)
 _SEARCHING = ("retrieve", "decompose")
 
 
@@ -29,7 +32,7 @@ class Augmenter:
         self._first = [e for e in own if e.route and not e.history and e.source != "replies"]
         self._whole = [e for e in self._first if _stands_alone(e)]
         self._unclear = [e for e in self._first if e.route == "clarify"]
-        self._unclear += [_alone(e) for e in own if e.unclear_alone]
+        self._unclear += [_alone(e) for e in own if e.unclear_alone and _points_back(e)]
         self._singles = list(filter(_is_one_question, self._whole))
         self._questions = _by_language(self._singles)
         self._changeable = [
@@ -179,6 +182,13 @@ def _by_language(examples: Iterable[Example]) -> dict[str, list[Example]]:
 
 def _alone(example: Example) -> Example:
     return replace(example, route="clarify", ambiguous=True, history=(), relation=None, needs=None)
+
+
+def _points_back(example: Example) -> bool:
+    """A first message about "the fee" means the one that is indexed, whatever its writer marked."""
+    if example.language != "en":
+        return True
+    return has_pronoun(example.text) or bool(_POINTER.search(example.text))
 
 
 def _stands_alone(example: Example) -> bool:
