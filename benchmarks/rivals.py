@@ -18,7 +18,7 @@ from lag_router import Config, Router
 from training.data import own_messages
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "accuracy-and-time.png"
-ROUNDS, TURN = 3, 40  # the routers take turns, so a slow spell of the machine hits them alike
+ROUNDS, TURN = 2, 40  # the routers take turns, so a slow spell of the machine hits them alike
 
 
 def main() -> None:
@@ -29,12 +29,12 @@ def main() -> None:
         for part in own_messages()
     )
     ours, fast = Router().load(), Router(Config.preset("fast")).load()
-    few = random.Random(0).sample(training, 200)
+    many, few = (random.Random(0).sample(training, count) for count in (5000, 200))
     routers = {
         "lag-router": lambda message: ours.route(message).route,
         "lag-router, fast": lambda message: fast.route(message).route,
-        "semantic-router": peers.semantic_router(training, validation[::5]),
-        "semantic-router, 200 utterances": peers.semantic_router(few, validation[::5]),
+        "semantic-router": peers.semantic_router(many, validation[::10]),
+        "semantic-router, 200 utterances": peers.semantic_router(few, validation[::10]),
         "LiteLLM keywords": peers.litellm_keywords(training),
     }
     torch.set_num_threads(1)
