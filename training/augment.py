@@ -21,6 +21,7 @@ _CHANGEABLE = [
 _POINTER = re.compile(
     r"^(?:and|what about|how about)\b|\b(?:that|those|these|ones?|there|other|again)\b", re.I
 )
+_STATEMENT = re.compile(r"(?<=\. )[A-Z][^.?!\n]{25,140}\.(?= )")
 _SEARCHING = ("retrieve", "decompose")
 
 
@@ -44,6 +45,9 @@ class Augmenter:
         for language, turn in sorted({(e.language, t) for e in own for t in e.history}):
             if turn[0] == "assistant" and turn[1].endswith((".", "。", "।")) and len(turn[1]) > 25:
                 self._statements[language].append(turn[1])
+        for example in own:
+            if example.source in ("stories", "pastes") and example.route == "retrieve":
+                self._statements["en"] += _STATEMENT.findall(example.text)
 
     def made(self) -> list[Example]:
         counts: dict[Callable[[], Example], int] = {
@@ -121,7 +125,7 @@ class Augmenter:
         if is_english and rng.random() < 0.25:
             lines.insert(rng.choice((0, 0, len(lines))), trimmings.task(rng))
             return Example("\n".join(lines), "direct", 0, ambiguous=False, difficult=False)
-        lines.insert(rng.choice((0, len(lines), rng.randrange(len(lines)))), example.text)
+        lines.insert(rng.choice((0, count, count, rng.randrange(count))), example.text)
         return replace(example, text="\n".join(lines))
 
     def _with_one_thing_changed(self) -> Example:
@@ -147,7 +151,7 @@ class Augmenter:
         rng = self._rng
         asked = rng.choice([e for e in rng.sample(self._unclear, 40) if e.language == "en"]).text
         history = (("user", asked), ("assistant", trimmings.question_back(rng)))
-        history = history[: 1 if rng.random() < 0.15 else 2]
+        history = history[: 1 if rng.random() < 0.3 else 2]
         return Example(trimmings.shrug(rng), history=history, relation="clarified", needs=None)
 
     def _as_an_exchange(self, example: Example) -> Example:

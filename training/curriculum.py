@@ -12,7 +12,10 @@ from training.data import LANGUAGES, Example
 
 PUBLIC_SHARE = 0.4  # of each source's cap, in one pass
 # These files are small, and the nearest to everyday traffic, so a pass reads them again.
-REREAD = {"oasst1": 1, "kinds": 1, "searches": 1, "unclear": 2, "lookups": 3, "recaps": 2}
+REREAD = {
+    "oasst1": 1, "kinds": 1, "searches": 1, "unclear": 1, "lookups": 1, "recaps": 2, "names": 4,
+    "pastes": 3, "trivia_romance": 3, "trivia_de_nl_ru_ar": 3, "trivia_zh_ja_ko_hi": 3,
+}  # fmt: skip
 
 
 class Curriculum:

@@ -23,7 +23,12 @@ class Plan(NamedTuple):
 DISTILLING = Plan(lessons=4, fresh=1, rate=6e-4)
 PRACTISING = Plan(lessons=1, fresh=2, rate=2.5e-4)
 FINISHING = Plan(lessons=0, fresh=1, rate=1.5e-4)  # which is also how to take in new messages
-PLANS = {"student": DISTILLING, "practised": PRACTISING, "finished": FINISHING}
+PLANS = {
+    "student": DISTILLING,
+    "practised": PRACTISING,
+    "polished": FINISHING,
+    "finished": FINISHING,
+}
 
 
 def teach(

@@ -42,7 +42,7 @@ def fit_settings(
 
     # The grid is coarse, because a fine one would fit the noise of so few messages.
     # In doubt, retrieve: neither `clarify` nor `direct` is taken against the odds.
-    likely, unlikely = (0.6, 0.7, 0.8), (0.2, 0.25, 0.3, 0.4, 0.5)
+    likely, unlikely = (0.7, 0.8), (0.2, 0.25, 0.3, 0.4, 0.5)
     # Plain look-ups crowd together, and a τ right beside them would tip many on other traffic.
     lowest = np.ceil(np.median(load[routes == RETRIEVE]) * 1.25 * 40) / 40
     grid = product(likely, unlikely, np.arange(lowest, 0.8, 0.025))

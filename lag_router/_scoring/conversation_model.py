@@ -21,8 +21,8 @@ SCRIPTS = re.compile(
     f"{LATIN.pattern}|[\u0400-\u04ff\u0600-\u06ff\u0900-\u097f\u1100-\u11ff\u3005\u3040-\u318f"
     "\u3400-\u9fff\uac00-\ud7af\uff21-\uff9f]"
 )
-# As logits. A needless word costs a search little, and a missing one costs it the answer.
-LEANS_AT, BORROWED_AT = -0.8, -1.6
+# As logits, chosen on validation data. A needless word costs a search less than a missing one.
+LEANS_AT, BORROWED_AT = -0.8, -0.5
 UNKNOWN_AT = 0.7  # the chance of a language that the model doesn't know
 _FEWEST_BORROWED = 2
 

@@ -51,7 +51,7 @@ def test_the_graph_reaches_every_branch_with_one_call_fewer(version, calls, mess
         ("before", DECOMPOSE, 2, 1),
         ("after", DIRECT, 1, 0),
         ("after", RETRIEVE, 1, 1),
-        ("after", "How long is it?", 2, 1),
+        ("after", "How long is it?", 1, 1),
         ("after", DECOMPOSE, 4, 3),
     ],
 )

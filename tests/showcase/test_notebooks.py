@@ -22,6 +22,7 @@ assert (answer.decision.route, answer.halt) == ("decompose", "done")
 assert set(NEEDED) <= {passage.id for passage in answer.sources}
 assert "San Diego" in answer.text
 assert {found.id for found in hopped[:3]} == set(NEEDED)
+assert "Carl Sagan" in followed["decision"].query and followed["usage"].llm_calls == 1
 assert saturated.halt == "saturated" and len(saturated.steps) < len(in_circles(""))
 assert cut_short.halt == "t_max" and len(cut_short.steps) == 2
 """,
@@ -33,6 +34,7 @@ assert router.route(NILE).route == "retrieve"
 assert "second_look" in which_nile.flags
 assert which_nile.clarification.options == ("Blue Nile", "White Nile")
 assert "clarified" in nile.flags and "Tana" in nile.text
+assert asked.text.startswith("Können Sie") and asked.usage.llm_calls == 0
 """,
 }
 HELLO = [{"role": "user", "content": "Hello"}]
