@@ -22,7 +22,7 @@ SCRIPTS = re.compile(
     "\u3400-\u9fff\uac00-\ud7af\uff21-\uff9f]"
 )
 # As logits, chosen on validation data. A needless word costs a search less than a missing one.
-LEANS_AT, BORROWED_AT = -0.8, -0.5
+LEANS_AT, BORROWED_AT = -0.8, -1.0
 UNKNOWN_AT = 0.7  # the chance of a language that the model doesn't know
 _FEWEST_BORROWED = 2
 

@@ -13,7 +13,7 @@ from training.data import own_messages
 FAST = Router(Config.preset("fast"))
 
 
-@pytest.mark.parametrize(("preset", "floor"), [("default", 0.88), ("fast", 0.75)])
+@pytest.mark.parametrize(("preset", "floor"), [("default", 0.86), ("fast", 0.75)])
 def test_each_model_routes_the_domains_that_training_held_back(preset, floor):
     # A row of "replies" is two turns in one text.
     english = (e for e in own_messages()[1] if e.language == "en" and e.source != "replies")

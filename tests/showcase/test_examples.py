@@ -149,7 +149,7 @@ def test_the_demo_can_answer_a_bridge_with_one_call_in_each_framework(monkeypatc
 
 
 def test_the_demo_answers_when_it_has_an_llm():
-    message = "How often should I descale?"
+    message = "How often should I descale the Atlas-7?"
     assert demo.langchain_chain(Chat()).invoke(message) == FINAL
     assert str(demo.llama_index_engine(Model()).query(message)) == FINAL
 
