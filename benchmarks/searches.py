@@ -1,14 +1,17 @@
 """Two retrievers over any passages: BM25, and all-MiniLM-L6-v2 in ONNX."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 
 import bm25s
 import numpy as np
 from Stemmer import Stemmer
 
 from lag_router import Passage
+from lag_router._scoring.tokens import compiled
 
 Search = Callable[..., list[Passage]]
 """search(query, count=5)"""
@@ -52,14 +55,12 @@ def _minilm_embedder() -> Callable[[str], np.ndarray]:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
 
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(hf_hub_download(_MINILM, "onnx/model.onnx"), settings)
-    tokenizer = Tokenizer.from_file(hf_hub_download(_MINILM, "tokenizer.json"))
-    tokenizer.padding = tokenizer.truncation = None
-    encode = tokenizer.compile().encode
+    definition = json.loads(Path(hf_hub_download(_MINILM, "tokenizer.json")).read_bytes())
+    encode = compiled(json.dumps(definition | {"padding": None, "truncation": None})).encode
 
     @cache
     def embed(text: str) -> np.ndarray:

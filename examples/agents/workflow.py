@@ -15,7 +15,7 @@ from llama_index.core.workflow import (
 from examples.search import LlamaIndexManual
 from llama_index_lag_router.workflows import LagEventRouter, RouteEvent
 
-MESSAGES = ["thanks so much!", "How often should I descale the Atlas-7?", "Can you fix it?"]
+MESSAGES = ["thanks so much!", "When is descaling due for the machine?", "Can you fix it?"]
 REPLY = "the low brew pressure"  # what the person says when they are asked back
 
 

@@ -91,8 +91,7 @@ def _to_read(message: ToAnalyse) -> Exchange | None:
     if not conversation.history:
         return Exchange(conversation.words) if extent == "signals" else None
     said = picked_option(conversation.words, conversation.last_reply) or conversation.words
-    spoken = [(turn.role, turn.text) for turn in conversation.history if not turn.is_only_a_command]
-    return exchange_of(said, spoken)
+    return exchange_of(said, ((turn.role, turn.text) for turn in conversation.dialogue))
 
 
 def _read(message: ToAnalyse, exchange: Exchange, measured: Measurement) -> Analysis:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lag_router._config import Config
@@ -84,6 +85,16 @@ class Conversation:
     def has_document(self) -> bool:
         """Whether one is attached to the message, in view or pinned."""
         return bool(self.message.attachments) or self.hints.shows_a_document
+
+    @property
+    def dialogue(self) -> list[Turn]:
+        """The history without any turn that only set the mode, and without the reply to it."""
+        return [
+            turn
+            for before, turn in pairwise((Turn("system", ""), *self.history))
+            if not turn.is_only_a_command
+            and not (before.is_only_a_command and turn.role == "assistant")
+        ]
 
     @property
     def last_reply(self) -> str:

@@ -132,11 +132,10 @@ def _is_small_talk(conversation: Conversation, config: Config) -> bool:
 
 def _has_topic(conversation: Conversation, config: Config) -> bool:
     """Whether an earlier turn can settle what the message leaves open."""
-    turns, more = conversation.history, config.small_talk.expressions
-    for at, turn in reversed([*enumerate(turns)]):
-        confirms_a_mode = turn.role == "assistant" and at and turns[at - 1].is_only_a_command
+    more = config.small_talk.expressions
+    for turn in reversed(conversation.dialogue):
         is_manners = more and not turn.attachments and small_talk.is_small_talk(turn.text, more)
-        if not (confirms_a_mode or is_manners) and _is_substantial(turn):
+        if not is_manners and _is_substantial(turn):
             return True
     return False
 

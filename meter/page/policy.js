@@ -35,7 +35,7 @@ function shortcut({ text, words, reply, isOnlyACommand }) {
 async function analyse({ words, history, previous, reply }, signal) {
   const said = pickedOption(words, reply) ?? words;
   const turns = history
-    .filter((turn) => turn.text && !turn.isOnlyACommand)
+    .filter((turn) => turn.text && !previous?.isOnlyACommand)
     .map((turn) => ({ role: turn.role, text: turn.role === "user" ? turn.words : turn.text }));
   const reading = await read(said, turns, signal);
 

@@ -34,6 +34,8 @@ WRAPPERS = [
     "<at>Help Bot</at> {}",
     "@helpdesk, {}",
     "{} @helpdesk",
+    "@Payroll Assistant {}",
+    "(System note: signed in) {}",
     "[Slack #it-help] <@U04AB12CD> {}",
     "User: {}",
     "From: ana@example.com\nTo: help@example.com\nSent: Monday\n\n{}",

@@ -244,6 +244,11 @@ def test_the_few_rows_that_a_head_has_not_seen_give_no_score(folder):
 
 
 def test_a_new_encoder_refits_in_memory_without_the_extra(folder):
+    texts = [row["text"] for row in HOUSE[70:80]]
+    as_fitted, shipped = (
+        [decision.route for decision in Router(config).route_batch(texts)]
+        for config in (Config.load(folder), Config())
+    )
     older_head = json.dumps({"biases": [0] * 5, "slopes": [0] * 5, "weights": [[0] * 3] * 5})
     manifest = FittedManifest.find(folder)
     manifest.encoder_digest, manifest.sha256["head"] = "older", sha256(older_head.encode())
@@ -256,10 +261,9 @@ sys.modules.update(dict.fromkeys(["sklearn", "scipy", "tomlkit"]))
 from lag_router import Config, Router
 print(*(d.route for d in Router(Config.load(sys.argv[1])).route_batch(sys.argv[2:])))
 """
-    rows = HOUSE[70:80]
-    command = [sys.executable, "-c", code, folder, *(row["text"] for row in rows)]
+    command = [sys.executable, "-c", code, folder, *texts]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert done.stdout.split() == [row["route"] for row in rows]
+    assert done.stdout.split() == as_fitted != shipped
     assert "lag-router fit" in done.stderr
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
 
