@@ -38,6 +38,10 @@ def clip(text: str, limit: int) -> str:
     return _SURROGATE.sub("\ufffd", kept)
 
 
+def is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
 def trimmed(word: str) -> str:
     """Without the punctuation and Markdown round it. "C++", "C#" and "40%" stay whole."""
     return word.strip(_PUNCTUATION)

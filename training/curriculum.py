@@ -25,8 +25,8 @@ class Curriculum:
         self.in_any_language = own.training
         self.own = [example for example in own.training if example.language in LANGUAGES]
         self.people = people.training
-        self.public_validation = data.draw(public_validation, 0.1, random.Random(0))
-        held_back = own.validation + people.validation + self.public_validation
+        held_back = own.validation + people.validation
+        held_back += data.draw(public_validation, 0.1, random.Random(0))
         self.validation = [e for e in held_back if e.route and e.source != "replies"]
         self.tokenizer_definition = tokenizer_definition
         self.batcher = Batcher(Windows(compiled(tokenizer_definition)), self.own)

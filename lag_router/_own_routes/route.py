@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lag_router._config import Config
 from lag_router._errors import InputError, as_list
+from lag_router._text import is_text
 from lag_router._types import RESERVED_NAMES
 
 MAX_TEXTS = 10_000  # descriptions and examples together
@@ -23,14 +24,14 @@ class Route:
     examples: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if not _is_text(self.name):
+        if not is_text(self.name):
             raise InputError(f"A route's name should be some text, not {self.name!r:.60}.")
         if self.name.strip().lower() in RESERVED_NAMES:
             raise InputError(f"The name {self.name!r} is built in. Give your route another.")
-        if not _is_text(self.description):
+        if not is_text(self.description):
             raise InputError(f"The route {self.name!r} has no description. Say what it is for.")
         examples = tuple(as_list(self.examples, f"The examples of {self.name!r}"))
-        if not all(map(_is_text, examples)):
+        if not all(map(is_text, examples)):
             raise InputError(f"Each example of {self.name!r} should be a message, as a str.")
         object.__setattr__(self, "examples", examples)
 
@@ -66,7 +67,3 @@ def check_apart(routes: Iterable[str], sources: Collection[str]) -> None:
     for name in routes:
         if name in sources:
             raise InputError(f"A route and a source are both named {name!r}. Rename one.")
-
-
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip())

@@ -19,7 +19,7 @@ Score = Callable[[Sequence[Exchange]], list[Measurement]]
 
 # Past this, the model reads too little of the history to say that a referent isn't there.
 _HISTORY_IN_VIEW = 700
-INCOMPLETE_AT = 0.1
+_INCOMPLETE_AT = 0.1
 _MOST_GUESSED = 30  # words of the message before, where the model could pick none
 
 
@@ -72,7 +72,6 @@ def with_signals(
     raw, has_document = measured.raw, conversation.has_document
     # "Summarise the deck" can't be answered without the deck.
     needs_document = found.hints.shows_a_document and raw.ambiguity >= config.routing.clarify_at
-    is_incomplete = is_guess(measured.flags) or raw.ambiguity >= INCOMPLETE_AT
     return found._replace(
         raw=raw._replace(ambiguity=0.0) if has_referent or has_document else raw,
         odds=measured.odds,
@@ -80,8 +79,12 @@ def with_signals(
         flags=measured.flags,
         is_settled=has_referent or has_document or found.relation == "clarified",
         must_search=found.must_search or needs_document,
-        points_at_a_document=has_document and is_incomplete,
+        points_at_a_document=has_document and may_be_incomplete(measured),
     )
+
+
+def may_be_incomplete(measured: Measurement) -> bool:
+    return is_guess(measured.flags) or measured.raw.ambiguity >= _INCOMPLETE_AT
 
 
 def _to_read(message: ToAnalyse) -> Exchange | None:

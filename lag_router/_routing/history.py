@@ -9,11 +9,11 @@ from lag_router._english import assistant_turn, small_talk
 from lag_router._english.cues import seems_to_continue
 from lag_router._options import picked_option
 from lag_router._routing.analysis import (
-    INCOMPLETE_AT,
     Analysis,
     Score,
     ToAnalyse,
     as_it_stands,
+    may_be_incomplete,
     with_signals,
 )
 from lag_router._routing.conversation import Conversation, Turn
@@ -114,8 +114,7 @@ def _was_clarified(previous: Conversation, reply: str, config: Config) -> Rule[b
 
 def _is_incomplete(text: str, measured: Measurement) -> bool:
     """A needless rewrite costs one short call, and a missed one the answer, so the bar is low."""
-    raw, flags, _, _ = measured
-    return is_guess(flags) or raw.ambiguity >= INCOMPLETE_AT or seems_to_continue(text)
+    return may_be_incomplete(measured) or seems_to_continue(text)
 
 
 def _accepted_offer(conversation: Conversation, config: Config) -> str | None:

@@ -74,7 +74,8 @@ def policy(analysis: Analysis, config: Config) -> Decision:
     raw, complexity = steered(analysis, config)
     flags, limits, load = analysis.flags, config._limits(), complexity.total
     values = {"ambiguity": raw.ambiguity, "depth": raw.depth, "load": load}
-    open_to_it = (rung for rung in LADDER if rung.route not in ruled_out(analysis))
+    closed = ruled_out(analysis)
+    open_to_it = (rung for rung in LADDER if rung.route not in closed)
     rung = next((rung for rung in open_to_it if rung.holds(values, limits)), None)
 
     route: Route = rung.route if rung else "retrieve"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lag_router._errors import InputError, as_list
+from lag_router._text import is_text
 
 MAX_TEXTS = 100_000  # descriptions and examples together
 
@@ -22,12 +23,12 @@ class Source:
     external: bool = False
 
     def __post_init__(self) -> None:
-        if not _is_text(self.name):
+        if not is_text(self.name):
             raise InputError(f"A source's name should be some text, not {self.name!r:.60}.")
-        if not _is_text(self.description):
+        if not is_text(self.description):
             raise InputError(f"The source {self.name!r} has no description. Say what it holds.")
         examples = tuple(as_list(self.examples, f"The examples of {self.name!r}"))
-        if not all(map(_is_text, examples)):
+        if not all(map(is_text, examples)):
             raise InputError(f"Each example of {self.name!r} should be a question, as a str.")
         object.__setattr__(self, "examples", examples)
 
@@ -61,7 +62,3 @@ def check_distinct(names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"{count} sources are named {name!r}. Give each a name of its own.")
-
-
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip())
