@@ -36,6 +36,7 @@ from lag_router._reasoning.pipeline import choosing_among
 from lag_router._reasoning.prompts import Overrides, openings_with, with_system_prompt
 from lag_router._reasoning.search_tool import Query, check_tool, tool_result
 from lag_router._reasoning.services import Flow, Inside, Together, check_keys, for_each, model_for
+from lag_router._routing.asked import Asked
 from lag_router._routing.conversation import MAX_TURNS, Conversation, command_in
 from lag_router._routing.framework_messages import as_turn, llama_index_parts
 from lag_router._routing.hints import GivenHints
@@ -53,7 +54,7 @@ from lag_router._sources.targets import ROLES, Shortlist, Targets, by_name, narr
 from lag_router._telemetry import log_fallback
 from lag_router._types import SEARCHING, Content, Decision, History, OldChoice, Route, amend
 
-Turn = dict[Any, Any]  # what each router has asked in one turn. It starts empty.
+Turn = dict[Any, Asked]  # what each router has asked in one turn. It starts empty.
 
 
 def without(router: Router | None, *routes: Route) -> Router:
@@ -108,7 +109,7 @@ def sharing(router: Router, turn: Turn | None) -> Router:
     if turn is None:
         return router
     engine = engine_of(router)
-    return with_engine(router, replace(engine, asked=turn.setdefault(engine.gateway, {})))
+    return with_engine(router, replace(engine, asked=turn.setdefault(engine.gateway, Asked())))
 
 
 def stands_aside(router: Router, force: str | None = None) -> bool:

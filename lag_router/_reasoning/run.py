@@ -24,8 +24,8 @@ from lag_router._reasoning.services import (
     model_for,
 )
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.engine import Routed
 from lag_router._routing.hints import Hints
+from lag_router._routing.path import Routed
 from lag_router._routing.router import Router, engine_of
 from lag_router._sources.choose import Choice
 from lag_router._telemetry import log_fallback

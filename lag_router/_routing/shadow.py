@@ -31,7 +31,8 @@ class Shadow:
         if old_router is None or not _takes_two_arguments(old_router):
             raise InputError(
                 'rollout.state = "shadow" needs Router(old_router=...), a function from a message '
-                "and its history to a route."
+                "and its history to a route. If a selector= makes the choices, it is never called, "
+                "so `lambda message, history: 'retrieve'` will do."
             )
         assert rollout.file
         self._old_router, self._gateway = old_router, gateway

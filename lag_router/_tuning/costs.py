@@ -12,7 +12,8 @@ from lag_router._llm import LLMCall, tallied
 from lag_router._reasoning.services import nearest_key, own_key
 from lag_router._routing.arbiter import Arbiter
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.engine import Engine, Routed
+from lag_router._routing.engine import Engine
+from lag_router._routing.path import Routed
 from lag_router._routing.policy import unscored
 from lag_router._routing.router import Router, with_engine
 from lag_router._scoring.gateway import Gateway

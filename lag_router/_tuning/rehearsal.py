@@ -14,7 +14,7 @@ from lag_router._reasoning.prompts import Messages, Prompts, openings_with
 from lag_router._reasoning.run import Run
 from lag_router._reasoning.services import Call, Flow, Services
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.engine import Routed
+from lag_router._routing.path import Routed
 from lag_router._routing.router import Router
 from lag_router._tuning.prices import Assumptions
 from lag_router._types import Complexity, Route, Tier

@@ -11,7 +11,8 @@ from lag_router._llm import LLMCall, tallied
 from lag_router._manifest import FittedManifest
 from lag_router._routing.analysis import Analysis
 from lag_router._routing.conversation import Conversation
-from lag_router._routing.engine import Engine, Routed
+from lag_router._routing.engine import Engine
+from lag_router._routing.path import Routed
 from lag_router._routing.policy import additions, steered
 from lag_router._routing.router import Router, engine_of
 from lag_router._scoring.fitted import kept_lessons
