@@ -17,7 +17,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool, create_retriever_tool
 
 from benchmarks.figures import Row, estimate, options
-from benchmarks.hops import ranker_that_never_saw, read_corpus
+from benchmarks.hops import read_corpus
 from benchmarks.searches import Search, bm25
 from langchain_lag_router import LagRetriever
 
@@ -104,8 +104,7 @@ def main() -> None:
     rows = [row for row in questions if row["hops"] > 1][: given.questions]
     for name, tool in tools(bm25(passages)).items():
         for question_first in (False, True):
-            with ranker_that_never_saw("musique"):
-                outcomes = measure(rows, tool, question_first)
+            outcomes = measure(rows, tool, question_first)
             print(
                 f"{name}, {'the question' if question_first else 'a step'} first, n = {len(rows)}"
             )

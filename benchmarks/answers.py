@@ -7,29 +7,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
-from llama_index.core.llms import (
-    ChatMessage,
-    ChatResponse,
-    CompletionResponse,
-    CustomLLM,
-    LLMMetadata,
-)
-from llama_index.core.query_engine import RetrieverQueryEngine, SubQuestionQueryEngine
-from llama_index.core.question_gen import LLMQuestionGenerator
-from llama_index.core.retrievers import BaseRetriever
-from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
-from llama_index.core.tools import QueryEngineTool
 from openai import OpenAIError
 
 from benchmarks.figures import Row, estimate, read_rows, share
 from benchmarks.hops import ranker_that_never_saw, read_corpus
 from benchmarks.llm import CountedLLM, llm_parser
-from benchmarks.searches import bm25
+from benchmarks.searches import Search, bm25
+from benchmarks.sub_questions import sub_question_engine
 from lag_router import Config, Passage, Pipeline, Router
 
 # Of every six questions: corpus, and whether it takes several hops.
@@ -39,14 +27,17 @@ MIX = [
 ]
 # Few and short, because the LLM reads slowly on a CPU. Plain retrieval gets twice as many.
 PASSAGES, CHARACTERS = 3, 600
-BASELINE, PEER = "plain retrieval", "SubQuestionQueryEngine"
+REPLY_TOKENS = 80
+# The ways take turns, so a slow spell of the machine hits them alike. A turn is several questions,
+# since a server skips the part of a prompt that the one before it shared.
+TURN = 6
+BASELINE = "plain retrieval"
 
-Search = Callable[..., list[Passage]]
 Answerer = Callable[[str], str]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = llm_parser(__doc__, questions=120)
+    parser = llm_parser(__doc__, questions=102)
     parser.add_argument(
         "--results", type=Path, default=Path("answers.jsonl"), help="to resume from"
     )
@@ -54,13 +45,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     done = {(row["way"], row["question"]): row for row in _finished(given.results)}
     asked = list(islice(_mixed(given.data / "qa"), given.questions))
 
-    # The peer's plans are JSON, which needs more room. Nothing is cached, so the seconds are real.
-    llms = {way: CountedLLM(given.llm, 400 if way == PEER else 160, cached=False) for way in WAYS}
-    if others := {row["model"] for row in done.values()} - {llms[BASELINE].model}:
+    llm = CountedLLM(given.llm, REPLY_TOKENS, cached=False)  # so that the seconds are real
+    if others := {row["model"] for row in done.values()} - {llm.model}:
         raise SystemExit(f"{given.results} holds answers from {min(others)}. Give other --results.")
     with given.results.open("a", encoding="utf-8") as results:
-        for corpus, row, search in asked:
-            for way, llm in llms.items():
+        for start, way in product(range(0, len(asked), TURN), WAYS):
+            for corpus, row, search in asked[start : start + TURN]:
                 if (way, row["text"]) not in done:
                     with ranker_that_never_saw(corpus):
                         result = done[way, row["text"]] = _attempt(way, llm, search, row)
@@ -148,50 +138,11 @@ def routed(llm: CountedLLM, search: Search, *, one_call: bool) -> Answerer:
     return lambda question: pipeline.ask(question).text
 
 
-def sub_question_engine(counted: CountedLLM, search: Search) -> Answerer:
-    class Model(CustomLLM):
-        @property
-        def metadata(self) -> LLMMetadata:
-            return LLMMetadata(context_window=4096, is_chat_model=True)
-
-        def chat(self, messages: Sequence[ChatMessage], **_: Any) -> ChatResponse:
-            reply = counted([{"role": m.role.value, "content": m.content} for m in messages])
-            return ChatResponse(message=ChatMessage(role="assistant", content=reply))
-
-        def complete(self, prompt: str, *_: Any, **__: Any) -> CompletionResponse:
-            return CompletionResponse(text=counted([{"role": "user", "content": prompt}]))
-
-        stream_complete = complete
-
-    class Retriever(BaseRetriever):
-        def _retrieve(self, query: QueryBundle) -> list[NodeWithScore]:
-            found = search(query.query_str)
-            return [NodeWithScore(node=TextNode(text=p.text, id_=p.id)) for p in found]
-
-    llm = Model()
-    one_search = RetrieverQueryEngine.from_args(Retriever(), llm=llm)
-    engine = SubQuestionQueryEngine.from_defaults(
-        [QueryEngineTool.from_defaults(one_search, "documents", "Facts on any subject")],
-        llm=llm,
-        question_gen=LLMQuestionGenerator.from_defaults(llm),
-        use_async=False,
-        verbose=False,
-    )
-
-    def answer(question: str) -> str:
-        try:
-            return str(engine.query(question))
-        except Exception:  # it raises on a plan that it can't parse
-            return ""
-
-    return answer
-
-
 WAYS: dict[str, Callable[[CountedLLM, Search], Answerer]] = {
     BASELINE: plain_retrieval,
     "one call": partial(routed, one_call=True),
     "planned steps": partial(routed, one_call=False),
-    PEER: sub_question_engine,
+    "SubQuestionQueryEngine": sub_question_engine,
 }
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ _UNSEEN = 5000
 def main() -> None:
     given, router = set_up(__doc__)
     files = [*sorted((given.data / "test").glob("*.jsonl")), given.data / "outcomes" / "test.jsonl"]
-    texts = [row["text"] for file in files for row in read_rows(file) if not row.get("history")]
+    rows = (row for file in files for row in read_rows(file))
+    texts = [row["text"] for row in rows if "text" in row and not row.get("history")]
 
     print(f"{len(texts):,} unlabelled messages, {given.seeds} seeds, {_UNSEEN:,} unseen rows")
     print("| Budget | Rows fitted on | Unseen share | Mean miss | Worst miss |")

@@ -15,8 +15,8 @@ from benchmarks.searches import Search, bm25, minilm
 from lag_router import Passage, Pipeline
 from lag_router._hops.ranker import SHIPPED, load_ranker
 
-# From `python -m training.hops --without NAME --out FILE`. Each file lists what it learnt from.
-RANKERS = Path(__file__).parent / "rankers"
+# For the corpus that the shipped one learnt from: python -m training.hops --public musique --out …
+OTHER_RANKER = Path(__file__).parent / "other_ranker.json"
 RETRIEVERS = {
     "2wiki": [bm25],
     "musique": [bm25],
@@ -52,8 +52,8 @@ def read_corpus(folder: Path) -> tuple[list[Passage], list[Row]]:
 
 def ranker_file(corpus: str) -> Path:
     """The shipped one, unless it was trained on that corpus."""
-    is_seen = corpus in json.loads(SHIPPED.read_text(encoding="utf-8"))["corpora"]
-    return RANKERS / f"without_{corpus}.json" if is_seen else SHIPPED
+    is_seen = corpus == json.loads(SHIPPED.read_text(encoding="utf-8"))["public"]
+    return OTHER_RANKER if is_seen else SHIPPED
 
 
 def ranker_that_never_saw(corpus: str) -> AbstractContextManager[Any]:

@@ -31,22 +31,21 @@ class CountedLLM:
         self._lock = threading.Lock()
         self.calls = self.tokens = self.failures = 0
 
-    def __call__(self, messages: list[Any]) -> str:
-        key = json.dumps([self.model, self._max_tokens, messages])
+    def __call__(self, messages: list[Any], **request: Any) -> str:
+        key = json.dumps([self.model, self._max_tokens, messages, request])
         with self._lock:
             known = {} if self._cache is None else self._cache
             if key not in known:
-                known[key] = self._ask(messages)
+                known[key] = self._ask(messages, request)
             text, tokens = known[key]
             self.calls += 1
             self.tokens += tokens
         return str(text)
 
-    def _ask(self, messages: list[Any]) -> tuple[str, int]:
+    def _ask(self, messages: list[Any], request: dict[str, Any]) -> tuple[str, int]:
         try:
-            reply = self._client.chat.completions.create(
-                model=self.model, messages=messages, temperature=0, max_tokens=self._max_tokens
-            )
+            settings = {"model": self.model, "temperature": 0, "max_tokens": self._max_tokens}
+            reply = self._client.chat.completions.create(messages=messages, **settings | request)
         except OpenAIError:
             self.failures += 1
             raise

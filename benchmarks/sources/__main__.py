@@ -5,14 +5,21 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from benchmarks.figures import options, share
 from benchmarks.llm import CountedLLM
 from benchmarks.sources import peers
 from benchmarks.sources.questions import Application, applications
-from lag_router import Config, Decision, Router
+from lag_router import Config, Decision, Router, Source
 
 Outcomes = dict[str, list[bool]]
+
+
+def router_for(sources: Sequence[Source], **settings: Any) -> Router:
+    """Patient, or keywords would stand in while the embedder loads."""
+    config = Config(providers={"timeout": 600}, sources=settings)
+    return Router(config, sources=sources, embedder=peers.embed)
 
 
 def decide(router: Router, texts: Sequence[str]) -> list[Decision]:
@@ -24,7 +31,7 @@ def measure(application: Application, others: Sequence[Application]) -> Outcomes
     sources, questions = application.sources, application.questions
     texts, right = [q.text for q in questions], [q.source for q in questions]
     bare = [replace(source, examples=()) for source in sources]
-    ours, ours_bare = (Router(sources=each, embedder=peers.embed) for each in (sources, bare))
+    ours, ours_bare = router_for(sources), router_for(bare)
     decisions, bare_decisions = decide(ours, texts), decide(ours_bare, texts)
     chosen = {
         "lag-router": [decision.source for decision in decisions],
@@ -43,9 +50,7 @@ def measure(application: Application, others: Sequence[Application]) -> Outcomes
     def flagged(router: Router, asked: Sequence[str]) -> list[bool]:
         return ["off_topic" in decision.flags for decision in decide(router, asked)]
 
-    strict = Router(
-        Config(sources={"off_topic_below": 0.35}), sources=sources, embedder=peers.embed
-    )
+    strict = router_for(sources, off_topic_below=0.35)
     elsewhere = random.Random(0).sample([q.text for o in others for q in o.questions], 100)
     for name, router in {"": ours, ", no examples": ours_bare, ", at 0.35": strict}.items():
         outcomes[f"on topic, flagged{name}"] = flagged(router, texts)
@@ -65,7 +70,7 @@ def compare_with_llm(found: Sequence[Application], url: str, count: int) -> None
     llm, outcomes = CountedLLM(url, max_tokens=8), defaultdict(list)
     for application in found:
         theirs = peers.llm_selector(application.sources, llm)
-        ours = Router(sources=application.sources, embedder=peers.embed)
+        ours = router_for(application.sources)
         for text, source, _ in random.Random(0).sample(application.questions, count // len(found)):
             outcomes["LLM selector"].append(theirs(text) == source)
             outcomes["lag-router"].append(decide(ours, [text])[0].source == source)

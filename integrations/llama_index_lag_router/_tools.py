@@ -8,6 +8,7 @@ from typing import Any
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
+from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.core.tools import BaseTool, QueryEngineTool, RetrieverTool, ToolMetadata
 
@@ -107,7 +108,16 @@ def as_retrievers(given: Any, router: Router) -> dict[Key, BaseRetriever]:
             "retriever= takes a LlamaIndex retriever, such as index.as_retriever(), a list of "
             "QueryEngineTools or RetrieverTools, or a dict from each Source to its retriever."
         )
-    return {k: s if isinstance(s, BaseRetriever) else _EngineRetriever(s) for k, s in given.items()}
+    return {key: _as_retriever(each, router) for key, each in given.items()}
+
+
+def _as_retriever(given: Searchable, router: Router) -> BaseRetriever:
+    """A query engine calls an LLM for each search, which `one_call` spares where it can."""
+    if isinstance(given, BaseRetriever):
+        return given
+    if router.config.reasoning.one_call and isinstance(given, RetrieverQueryEngine):
+        return _UnansweredRetriever(given)
+    return _EngineRetriever(given)
 
 
 def is_async_retriever(retriever: BaseRetriever) -> bool:
@@ -133,6 +143,22 @@ class _ToolRetriever(BaseRetriever):
         for postprocessor in self._tool._node_postprocessors:
             nodes = await postprocessor.apostprocess_nodes(nodes, query_bundle)
         return nodes
+
+
+class _UnansweredRetriever(BaseRetriever):
+    """The nodes that a query engine would answer from, after its postprocessors."""
+
+    def __init__(self, engine: RetrieverQueryEngine) -> None:
+        super().__init__()
+        self._engine = engine
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        return self._engine.retrieve(query_bundle)
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        if not is_async_retriever(self._engine.retriever):
+            return await off_loop(partial(self._retrieve, query_bundle))
+        return await self._engine.aretrieve(query_bundle)
 
 
 class _EngineRetriever(BaseRetriever):

@@ -9,20 +9,24 @@ MAX_PARTS = 8
 
 _ASKS = r"what|who|whom|whose|when|where|which|why|how"
 _AUXILIARY = r"is|are|was|were|do|does|did|can|could|should|will|must"
+_BULLET = r"[-*•]|\(?\d[.)]"
 _OPENS_A_QUESTION = re.compile(rf"(?i)\b(?:{_ASKS})\b|^\W*(?:{_AUXILIARY}|tell|list|give|find)\b")
 _BETWEEN_QUESTIONS = re.compile(
-    rf"""(?ix) (?<=[?？؟]) (?!["'”)]) \s* | \s*\n\s* | ;\s+ | \s\(?\d\)\s
+    rf"""(?ix) (?: (?<=[？؟]) | (?<=\?) (?!(?-i:[a-z\d])) ) (?!["'”)]) \s* | ;\s+ | \s\(?\d\)\s
+    | (?<=[.!:\n]) \n\s*  # any other line break may only wrap a sentence
+    | \n\s* (?= {_BULLET} | (?:what|how)\b | (?=(?-i:[A-Z])) (?:{_ASKS}|{_AUXILIARY})\b )
     | (?: ,?\s(?:and|plus)(?:\salso)?,? | [.,]\s(?:also|and),? ) \s
       (?= (?:(?:in|at|on|by|for|to)\s)? (?:{_ASKS})\b
         | (?:{_AUXILIARY})\s(?:i|we|the|there|it|my)\b )
     | ,\s (?= (?:what|how)\b )"""
 )
-_LEAD_IN = re.compile(r"(?i)^(?:(?:[-*•]|\(?\d[.)]|and\b|also\b|plus\b),?\s*)+")
-_PRONOUN = re.compile(r"(?i)\b(?:it|its|they|their|them|he|his|him|she|her|that one)\b")
+_LEAD_IN = re.compile(rf"(?i)^(?:(?:{_BULLET}|and\b|also\b|plus\b),?\s*)+")
+_PRONOUN = re.compile(r"(?i)\b(?:(?-i:[Ii]t)|its|they|their|them|he|his|him|she|her|that one)\b")
 _COMPARES = re.compile(
     r"(?i)\b(?:both|same|compar\w+|differ\w*|versus|vs|than|common|between|each|either|share[sd]?"
     r"|similar\w*|combined|together|total|respectively)\b"
 )
+_COMPARES_WITH = re.compile(r"(?i)\b(?:same|compar\w+|differ\w*|similar\w*|in common)\b")
 _DEGREE = re.compile(
     r"(?i)(?:first|earlier|later|more|less|fewer|older|younger|longer|shorter|higher|lower|larger"
     r"|bigger|smaller|better|cheaper|faster|sooner|recently)"
@@ -33,6 +37,7 @@ _BEFORE_A_SIDE = frozenset({"the", "a", "an", "our", "my", "in", "at", "for", "o
 _INSIDE_A_NAME = frozenset(NAME_JOINERS.split("|"))
 _TOKEN = re.compile(r"\([^()]{1,40}\)|[,;]|[^\s,;?？]+")
 _MAX_PLAIN_WORDS = 3
+_MAX_ECHOED_WORDS = 6
 
 
 class Part(NamedTuple):
@@ -50,38 +55,57 @@ def parts_of(message: str) -> list[Part]:
 
 def _questions(message: str) -> list[Part]:
     parts: list[Part] = []
+    setting: list[str] = []  # the names before the first question, as in "In Germany, how long…"
+    subject: list[str] = []  # of the last question that stood alone
     for piece in _BETWEEN_QUESTIONS.split(message):
         asked = _LEAD_IN.sub("", piece.strip())
+        names = _names(words := _TOKEN.findall(asked))
         is_asked = asked.endswith(("?", "？", "؟")) or _OPENS_A_QUESTION.search(asked)
-        if not (is_asked or asked != piece.strip()) or not _content(_TOKEN.findall(asked)):
-            continue
-        words = _TOKEN.findall(asked)
-        if parts and not _names(words) and _PRONOUN.search(asked):
-            before = _TOKEN.findall(parts[0].query)
-            parts.append(Part(" ".join([asked, *(_names(before) or _content(before))]), True))
+        if not (is_asked or asked != piece.strip()) or not _content(words):
+            setting = setting if parts else [name.rstrip(".!:") for name in names]
+        elif parts and not names and _PRONOUN.search(asked):
+            parts.append(Part(" ".join([asked, *subject]), leans=True))
         else:
-            parts += [Part(side) for side in _sides(asked) or [asked]]
+            subject = names or setting or _content(words)
+            alone = asked if names else " ".join([asked, *setting])
+            parts += map(Part, _sides(asked) or [alone])
     return parts
 
 
 def _sides(question: str) -> list[str]:
     """Each thing that is compared or listed, with what is asked about them all."""
-    words = _TOKEN.findall(question.rstrip(". "))
+    words = _without_echo(_TOKEN.findall(question.rstrip(". ")))
     compares = bool(_COMPARES.search(question))
     joints = [at for at, word in enumerate(words) if word in _CONJUNCTIONS]
-    if compares:
+    if _COMPARES_WITH.search(question):
         joints += [at for at, word in enumerate(words) if word in _AFTER_COMPARE]
     for at in sorted(joints, key=lambda at: words[at] != "or"):
         is_choice = compares or words[at] != "and"
         if not is_choice and RELATIVE_WORDS.intersection(words[2:]):
             continue  # more likely one thing, described at length
         spans = _spans_round(words, at, is_choice)
-        if len(spans) > 1:
+        numbers = {words[span.start][0].isdigit() for span in spans}
+        is_a_bound = words[at] == "than" and len(numbers) > 1  # "longer than 2 years"
+        if len(spans) > 1 and not is_a_bound:
             inside = {position for span in spans for position in span}
             rest = [word for position, word in enumerate(words) if position not in inside]
             asked = [w for w in _content(rest) if not (_COMPARES.match(w) or _DEGREE.fullmatch(w))]
             return [" ".join([*words[span.start : span.stop], *asked]) for span in spans]
     return []
+
+
+def _without_echo(words: list[str]) -> list[str]:
+    """Makes "the maker of A or the maker of B" into "the maker of A or B"."""
+    lower = [word.lower() for word in words]
+    for joint in (at for at, word in enumerate(words) if word in _CONJUNCTIONS):
+        start = _name_from(words, joint - 1, -1).start
+        for length in range(min(start, _MAX_ECHOED_WORDS), 0, -1):
+            end = joint + 1 + length
+            if lower[start - length : start] == lower[joint + 1 : end] and _name_from(
+                words, end, 1
+            ):
+                return [*words[: joint + 1], *words[end:]]
+    return words
 
 
 def _spans_round(words: list[str], joint: int, is_choice: bool) -> list[range]:

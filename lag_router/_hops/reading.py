@@ -70,7 +70,7 @@ def _parts(query: str, own_words: str) -> list[Part]:
     """What a follow-up's query took from the history is no part, but belongs with each."""
     if not own_words or own_words not in query:
         return parts_of(query)
-    added = query.replace(own_words, " ", 1).split()
+    added = query.replace(own_words, " ", 1).replace(": ", " ").split()
     return [Part(" ".join([part.query, *added]), part.leans) for part in parts_of(own_words)]
 
 
@@ -167,3 +167,8 @@ class Lead:
     name: Name | None = None
     link_chance: float = 0.0
     chance: float = 0.0
+
+    @property
+    def is_part(self) -> bool:
+        """Whether the person asked for it. Any other lead is a guess."""
+        return self.source is None and self.name is None

@@ -12,8 +12,8 @@ _LIKELY = 0.15  # enough to be one of those, for all but the best
 _LINKS = 4  # of each
 _WAVE = 2
 # The least chance of finding a missing passage for which a search is made.
-WORTH_A_SEARCH = 0.08  # shared out among the question's terms, since a long one hides more hops
-WORTH_A_SURPRISE = 0.15  # where the wording gave no sign that one search would not do
+_WORTH_A_SURPRISE = 0.15  # where the wording gave no sign that one search would not do
+_WORTH_A_SEARCH = 0.08  # where it did
 _IN_A_CHAIN = 0.3  # the chance from which a passage is placed beside the one that led to it
 _HEAD_START = 0.25  # of the first search's passages, where one search was expected to do
 _MET = 0.7  # the share of a part that one passage must hold, for it to need no search of its own
@@ -28,13 +28,13 @@ class Trail:
         self.pages: dict[Hashable, Page] = {}
         self._ranker = ranker
         self._expects_hops = expects_hops
-        self.parts = [Lead(part.query, chance=1.0) for part in self.question.parts]
+        self._parts = [Lead(part.query, chance=1.0) for part in self.question.parts]
         self._followed: list[Lead] = []
         self._best_first: list[Page] | None = None
 
     def add(self, found: Mapping[Hashable, str], lead: Lead | None = None) -> None:
         """Take in a search's passages, best first. With no lead, it was for the whole question."""
-        is_hop = lead is not None and bool(lead.source or lead.name)
+        is_hop = lead is not None and not lead.is_part
         if lead is not None:
             self._followed.append(lead)
         for rank, (key, text) in enumerate(found.items()):
@@ -48,16 +48,14 @@ class Trail:
 
     def next_wave(self) -> list[Lead]:
         """The searches to make side by side. None, once the passages cover the question."""
-        parts = [part for part in self.parts if part not in self._followed]
+        parts = [part for part in self._parts if part not in self._followed]
         if parts := [part for part in parts if self._expects_hops or not self._is_met(part)]:
             return parts
-        terms = max(len(self.question.weights), 1)
-        least = WORTH_A_SEARCH / terms if self._expects_hops else WORTH_A_SURPRISE
         leads = self.leads()
         wave: list[Lead] = []
         for lead in leads:
             is_new = all(features.overlap(lead, other) < 0.5 for other in wave)
-            if is_new and lead.chance >= max(least, leads[0].chance / 2):
+            if is_new and lead.chance >= max(self._least_chance(), leads[0].chance / 2):
                 wave.append(lead)
         return wave[: _WAVE if self._expects_hops else 1]
 
@@ -82,10 +80,6 @@ class Trail:
         # The ranker learnt from English, so in another language it may only add to one search.
         return list(dict.fromkeys([*(page.key for page in first), *ranked]))
 
-    def is_clearly_unfinished(self, wave: Iterable[Lead]) -> bool:
-        """Whether leaving out that wave would likely leave a gap."""
-        return any(lead.chance >= WORTH_A_SURPRISE for lead in wave)
-
     def leads(self) -> list[Lead]:
         """Every search that might come next, likeliest first."""
         if not (pages := self._judged()):
@@ -93,7 +87,7 @@ class Trail:
         searched = {self.question.text, *(lead.query for lead in self._followed)}
         distinct = {lead.query: lead for lead in reversed(list(self._candidates(pages)))}
         leads = [lead for query, lead in distinct.items() if query and query not in searched]
-        hops = sum(lead not in self.parts for lead in self._followed)
+        hops = sum(not lead.is_part for lead in self._followed)
         progress = features.of_progress(pages, self.question, hops)
         progress["expects_hops"] = self._expects_hops
         rows = [progress | features.of_lead(lead, pages, self._followed) for lead in leads]
@@ -101,8 +95,15 @@ class Trail:
             lead.chance = chance
         return sorted(leads, key=lambda lead: -lead.chance)
 
+    def _least_chance(self) -> float:
+        if not self._expects_hops:
+            return _WORTH_A_SURPRISE
+        # Once one search has proved too few, it is shared out: a long question hides more hops.
+        terms = max(len(self.question.weights), 1)
+        return _WORTH_A_SEARCH / terms if self._followed else _WORTH_A_SEARCH
+
     def _is_met(self, part: Lead) -> bool:
-        asked = self.question.part_weights[self.parts.index(part)]
+        asked = self.question.part_weights[self._parts.index(part)]
         return any(share(asked, page.loose_terms) >= _MET for page in self.pages.values())
 
     def _is_english(self, terms: Iterable[str]) -> bool:

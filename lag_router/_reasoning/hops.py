@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from lag_router._hops.reading import Lead
     from lag_router._hops.trail import Trail
 
+_LIKELY = 0.5
+
 
 class Hops:
     """The trail's work is done in calls, which keeps it off the event loop."""
@@ -33,18 +35,38 @@ class Hops:
             return steps.evidence
 
         wave: list[Lead] = yield Call(self._advance, (trail, [(None, own)]))
-        if parts := tuple(lead.query for lead in wave if lead in trail.parts):
+        if parts := tuple(lead.query for lead in wave if lead.is_part):
             yield Event("plan", parts)
+        missed = yield from self._follow(trail, wave)
+        # A limit or a fault that only cost us long shots leaves the answer whole.
+        has_a_gap = any(lead.chance >= _LIKELY for lead in missed)
+        evidence = steps.evidence if has_a_gap else Evidence([own], steps.evidence.steps)
+        ranked = yield Call(trail.ranked, ())
+        return evidence._replace(ranked=tuple(self._passages[key] for key in ranked))
+
+    def _follow(self, trail: "Trail", wave: list["Lead"]) -> Flow[list["Lead"]]:
+        """Return the leads that were missed: cut off, failed, or asked for and not found."""
+        steps = self._steps
+        missed: list[Lead] = []
+        unjudged: list[Step] = []
         while room := steps.room_for(len(wave)):
             wave = wave[:room]
             taken = yield from steps.hop([(lead.query, self._source_of(lead)) for lead in wave])
-            wave = yield Call(self._advance, (trail, list(zip(wave, taken, strict=True))))
-            if wave and (yield from steps.must_stop_after(taken)):
-                break
-        if not trail.is_clearly_unfinished(wave):
-            steps.halts -= {"t_max", "saturated"}  # they cut off nothing but long shots
-        ranked = yield Call(trail.ranked, ())
-        return steps.evidence._replace(ranked=tuple(self._passages[key] for key in ranked))
+            results = list(zip(wave, taken, strict=True))
+            for lead, step in results:
+                if steps.searches[normalised(step.question)].error:
+                    missed.append(lead)
+                elif lead.is_part and not step.passages:
+                    missed.append(lead)
+                    steps.halts.add("no_evidence")
+            wave = yield Call(self._advance, (trail, results))
+            unjudged += taken
+            # Every part of the message is searched, whatever the parts before it found.
+            if wave and (not wave[0].is_part or "deadline" in steps.halts):
+                if (yield from steps.must_stop_after(unjudged)):
+                    break
+                unjudged = []
+        return [*missed, *wave]
 
     def _advance(
         self, trail: "Trail", results: Sequence[tuple["Lead | None", Search | Step]]

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     mistake: Mistake | None
     is_taught: bool
     is_shadow: bool
+    is_in_unknown_language: bool
     milliseconds: tuple[float, float] | None
 
 
@@ -68,6 +69,12 @@ def evaluate(
             warnings.warn(
                 f"The model was fitted on {fitted_rows:,} of these rows, so the figures flatter "
                 "it. Evaluate on other rows.",
+                stacklevel=2,
+            )
+        if unknown := sum(outcome.is_in_unknown_language for outcome in outcomes):
+            warnings.warn(
+                f"The model doesn't know the language of {unknown:,} of these {len(outcomes):,} "
+                "messages, so each gets one search. Labelling them would not change that.",
                 stacklevel=2,
             )
         ledger.warn_of_missing_prices()
@@ -115,6 +122,7 @@ def _outcomes(engine: Engine, rows: Iterable[Row], ledger: Ledger) -> Iterator[O
             mistake=mistake(row, decision, route) if row.route not in (None, route) else None,
             is_taught=is_taught(row),
             is_shadow=row.recorded is not None,
+            is_in_unknown_language="unknown_language" in decision.flags,
             milliseconds=row.milliseconds,
         )
 

@@ -1,5 +1,6 @@
 """What a report says of how it was made: the model, the settings, and the warnings on the way."""
 
+import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,8 @@ def _changed_settings(config: Config) -> Iterator[str]:
     for section, settings in config.model_dump(mode="json", exclude={"version"}).items():
         for key, value in settings.items():
             if value != defaults[section].get(key):
-                yield f"{section}.{key}" + ("" if isinstance(value, dict) else f" = {value}")
+                as_toml = json.dumps(value, ensure_ascii=False)
+                yield f"{section}.{key}" + ("" if isinstance(value, dict) else f" = {as_toml}")
 
 
 @contextmanager

@@ -32,7 +32,9 @@ class Assumptions(BaseModel):
     passages: _Few = Field(4, description="Pieces of your documents that a search finds")
     passage_tokens: _Tokens = Field(200, description="Tokens in a passage")
     answer_tokens: _Tokens = Field(200, description="Tokens in an answer")
-    steps: _Few = Field(2, description="Searches in a plan, unless a hops column gives them")
+    steps: _Few = Field(
+        2, description="Further searches where several are needed, unless a hops column gives them"
+    )
     unanswered: float = Field(
         0.0, ge=0, le=1, description="If an LLM checks each search, the share that it rejects"
     )
@@ -54,8 +56,8 @@ def checked_prices(given: Mapping[str, Sequence[float]] | None, config: Config) 
             prices[name] = TypeAdapter(Price).validate_python(price)
         except ValidationError:
             raise InputError(
-                f"The price of {name} should be two numbers, neither negative: for a million input "
-                f"tokens and a million output tokens, as in --price {name}=0.1/0.4."
+                f"The price of {name} should be two plain numbers, with no sign: for a million "
+                f"input tokens and a million output tokens, as in --price {name}=0.1/0.4."
             ) from None
     return prices
 

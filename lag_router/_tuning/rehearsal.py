@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 from zlib import crc32
 
@@ -50,6 +51,7 @@ class Rehearsal(Run):
         services = Services({None: self._search}, **llms)  # type: ignore[arg-type]
         super().__init__(router, services, prompts, routed.analysis.hints)
         self._routed, self._assumed = routed, assumed
+        self._searches = count()
         self._calls: list[Rehearsed] = []
 
     def calls_for(self, conversation: Conversation) -> Sequence[Rehearsed]:
@@ -78,6 +80,9 @@ class Rehearsal(Run):
 
     def _search(self, query: str) -> list[Passage]:
         """Each query finds passages of its own, so that no search seems to be a repeat."""
+        # A stand-in covers no question, so hops go on. Past those assumed, they find nothing.
+        if next(self._searches) > self._assumed.steps * (self.decision.route == "decompose"):
+            return []
         name, tokens = crc32(query.encode(errors="replace")), self._assumed.passage_tokens
         return [Passage(_filler(f"{name}{n}", tokens)) for n in range(self._assumed.passages)]
 

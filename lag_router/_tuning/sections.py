@@ -64,7 +64,8 @@ def figures(report: "Report") -> Table:
     found = []
     if report.accuracy_interval and report.macro_f1_interval:
         accuracy = "{:.1%} to {:.1%}".format(*report.accuracy_interval)
-        macro_f1 = "{:.3f} to {:.3f}".format(*report.macro_f1_interval)
+        low, high = report.macro_f1_interval  # they meet where no row is wrong, however few
+        expected = f" With more rows, expect {low:.3f} to {high:.3f}." if low < high else ""
         found = [
             (
                 ("Accuracy", percent(report.accuracy)),
@@ -72,8 +73,8 @@ def figures(report: "Report") -> Table:
             ),
             (
                 ("Macro-F1", decimal(report.macro_f1)),
-                "A score from 0 to 1 in which a rare route counts as much as a common one. "
-                f"With more rows, expect {macro_f1}.",
+                "A score from 0 to 1 in which a rare route counts as much as a common one."
+                + expected,
             ),
             (
                 ("Look-ups sent to direct", percent(report.wrong_direct)),
@@ -104,7 +105,10 @@ def confusion(report: "Report") -> Table:
         (label, *(f"{count:,}" for count in counts.values()), decimal(report.by_route[label]["f1"]))
         for label, counts in report.confusion.items()
     ]
-    note = "F1 joins a route's “Found” and “Right” in one score, of which Macro-F1 is the mean."
+    note = (
+        "F1 joins a route's “Found” and “Right” in one score. Macro-F1 is its mean, over the "
+        "routes that some message has for its label."
+    )
     return Table("Labels down, choices across", ("", *report.confusion, "F1"), rows, note)
 
 
@@ -141,14 +145,17 @@ def costs(report: "Report") -> Table:
         prices = (
             f"{n} {p['input']:g} in and {p['output']:g} out" for n, p in report.prices.items()
         )
-        note += f"Costs are in your currency. A million tokens cost: {'; '.join(prices)}."
+        note += (
+            f"Costs are in your currency. A million tokens cost: {'; '.join(prices)}. Part of the "
+            "saving comes from giving easy messages to the cheaper model. If you will use only "
+            "one, give its price for both."
+        )
     else:
         note += (
             "To see money, give what a million tokens cost with each of your models: "
             "--price cheap=INPUT/OUTPUT --price capable=INPUT/OUTPUT."
         )
-    ours = "lag-router costs" if cost else "lag-router makes"
-    header = ("", "LLM calls", *(["Cost"] if cost else []), ours)
+    header = ("", "LLM calls", *(["Cost"] if cost else []), "lag-router, by comparison")
     return Table("What 1,000 messages cost", header, rows, note, [g for _, g in _WAYS.values()])
 
 

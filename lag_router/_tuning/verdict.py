@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 ENOUGH_LABELS = 100
 _GOOD_ACCURACY, _RARELY = 0.9, 0.05
-_ROUTE = "route (answer at once, search, or ask back)"
+_ROUTE = "route (answer at once, search once, search several times, or ask back)"
 _DOING = {
     "direct": "answering at once",
     "retrieve": "searching once",
@@ -74,9 +74,11 @@ def _quality(report: "Report") -> str:
 def _savings(report: "Report") -> str:
     if report.cost:
         figures, less = report.cost, "less"
+        model = f" and the {report.assumptions['single_model']} model"
         opening = f"At your prices, 1,000 messages cost about {amount(figures['lag_router'])}"
     else:
         figures, less = report._calls_by_way(), "fewer"
+        model = ""
         opening = f"1,000 messages take about {figures['lag_router']:,.0f} LLM calls"
     llm_router, no_router = (
         difference(figures["lag_router"], figures[way], less)
@@ -84,7 +86,7 @@ def _savings(report: "Report") -> str:
     )
     return (
         f"{opening}: {_than(llm_router)} with an LLM as the router, and {_than(no_router)} with "
-        "no router and one search for every message."
+        f"one search{model} for every message."
     )
 
 
@@ -102,12 +104,21 @@ def _next_step(report: "Report") -> tuple[str, list[str]]:
         advice = f"Next, let the shadow file grow to {ENOUGH_LABELS} messages or more, and run"
         return advice, ["eval", *files, *options]
     if report.accuracy is None or report.labelled < ENOUGH_LABELS:
+        # For a file that has labels, the spreadsheet would hold our choices in their place.
+        export = "export other messages as more.csv, and " if report.labelled else ""
         advice = (
-            f"Next, label {ENOUGH_LABELS} messages or more, by correcting the route column of the "
-            "spreadsheet that this writes"
+            f"Next, {export}label {ENOUGH_LABELS} messages or more, by correcting the route column "
+            "of the spreadsheet that this writes, and deleting the rows that you don't check"
         )
         kept = [w for pair in report.options.items() if pair[0] != "--label-column" for w in pair]
-        return advice, ["route", "--file", files[0], *kept, "-o", "to-label.csv"]
+        return advice, [
+            "route",
+            "--file",
+            "more.csv" if report.labelled else files[0],
+            *kept,
+            "-o",
+            "to-label.csv",
+        ]
     if report.accuracy < _GOOD_ACCURACY or (report.wrong_direct or 0) > _RARELY:
         whose = "your old router's choices" if report.is_shadow else "your labels"
         folder = report.model if report.is_fitted else "tuned"

@@ -93,6 +93,20 @@ def test_the_sides_of_a_comparison_are_searched_side_by_side():
             "食堂は何時に開きますか？駐車場はどこですか？",
             ["食堂は何時に開きますか？", "駐車場はどこですか？"],
         ),
+        ("Who is older, the maker of Jaws or the maker of Alien?", ["Jaws maker", "Alien maker"]),
+        (
+            "Who runs Oslo? Who runs Lima? When did it open?",
+            ["Who runs Oslo?", "Who runs Lima?", "When did it open? Lima"],
+        ),
+        (
+            "In Peru, how long is leave and who pays it?",
+            ["how long is leave Peru", "who pays it? Peru"],
+        ),
+        ("Where is Oslo?What is the IT budget?", ["Where is Oslo?", "What is the IT budget?"]),
+        ("Who founded the firm that\nmakes the Atlas-7?", []),
+        ("What is https://example.com/a?b=1 for?", []),
+        ("How do I share a file with Mira?", []),
+        ("Is the Atlas-7 warranty longer than 2 years?", []),
         ("Where are the terms and conditions?", []),
         ("Hi there! I am new. Where do I park?", []),
         (DECOMPOSE, []),
@@ -117,11 +131,34 @@ def test_t_max_bounds_the_hops_and_says_that_it_did():
 
 
 def test_hops_that_find_nothing_new_stop_at_gamma():
-    message = "Who runs Oslo, Lima, Quito and Perth?"
-    same = Search(lambda _: ["The same old passage."])
-    answer = gather(message, same, halting={"max_parallel": 1})
-    assert (len(answer.steps), answer.halt) == (2, "saturated")
-    assert len(gather(message, same, halting={"max_parallel": 1, "gamma": 1}).steps) >= 4
+    same = Search(lambda _: ["Delivery slots go to `dock-sync`, Bay Planner, SLOT-9 or Ada Voss."])
+    steps = [
+        len(gather(BRIDGE, same, halting={"max_parallel": 1, "gamma": g}).steps) for g in (0.9, 1)
+    ]
+    assert steps[0] == 2 < steps[1]
+
+
+@pytest.mark.parametrize("others", [[], ["The same old passage."]], ids=["nothing", "repeats"])
+def test_every_part_is_searched_whatever_the_parts_before_it_found(others):
+    search = Search(lambda query: ["Ada runs Perth."] if query == "Perth runs" else others)
+    answer = gather("Who runs Oslo, Lima, Quito and Perth?", search, halting={"max_parallel": 1})
+    assert "Ada runs Perth." in texts(answer.sources)
+
+
+def test_a_part_that_finds_nothing_makes_the_answer_partial():
+    answer = gather("When does the canteen open? What colour has Zorblax?")
+    assert (answer.halt, answer.partial, bool(answer.sources)) == ("no_evidence", True, True)
+
+
+def test_a_limit_that_cuts_off_only_long_shots_is_no_halt():
+    answer = gather(COMPARISON, halting={"t_max": 2})
+    assert (len(answer.steps), answer.halt) == (2, "done")
+
+
+def test_a_long_shot_that_fails_is_flagged_and_leaves_the_answer_whole():
+    message, found = "Who makes the Atlas-7?", ["The Atlas-7 is made by Brevanta."]
+    answer = gather(message, Search(lambda query: found if query == message else 1 / 0))
+    assert (answer.halt, "search_failed" in answer.flags) == ("done", True)
 
 
 def test_a_hop_that_hangs_or_fails_loses_nothing_that_was_found():

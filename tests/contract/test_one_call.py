@@ -1,15 +1,16 @@
 """With `reasoning.one_call`, the only LLM call is the final one, at every entry point."""
 
 import pytest
+from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.selectors import LLMSingleSelector
-from llama_index.core.tools import ToolMetadata
+from llama_index.core.tools import QueryEngineTool, ToolMetadata
 
 from answerers import ANSWERING, CONVERSING
 from firm import BRIDGE, LINK, holding, keyword_search
-from for_llama_index import Model
+from for_llama_index import Index, Model
 from lag_router import ROUTES, LLMDepth, Pipeline, Source
 from langchain_lag_router import LagRouter
-from llama_index_lag_router import LagSelector
+from llama_index_lag_router import LagQueryEngine, LagSelector
 from scripted import FINAL, Script, Search, turns
 from signals import scored
 
@@ -48,6 +49,18 @@ def test_a_follow_up_is_searched_with_no_rewrite(entry, method):
     outcome = entry(method, script, search, router, "And how many does it seat?", history)
     assert (script.purposes, outcome.text) == (["answer"], FINAL)
     assert "Kestrel" in search.questions[0]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_a_query_engine_among_the_tools_only_retrieves(is_async):
+    llm = Model(script=(script := Script()))
+    tool = QueryEngineTool.from_defaults(
+        RetrieverQueryEngine.from_args(Index(keyword_search()), llm)
+    )
+    engine = LagQueryEngine(llm, tools=[tool], router=scored(depth=2, reasoning=REASONING))
+    response = await engine.aquery(BRIDGE) if is_async else engine.query(BRIDGE)
+    assert script.purposes == ["answer"]
+    assert [node.text for node in response.source_nodes[:2]] == holding(LINK)
 
 
 def test_nothing_else_that_may_be_an_llm_is_asked():

@@ -1,4 +1,4 @@
-"""The comparison of answers, against a scripted server, and the held-out rankers."""
+"""The comparison of answers, against a scripted server, and the held-out ranker."""
 
 import json
 
@@ -52,17 +52,16 @@ def test_a_stopped_comparison_resumes_and_pays_for_no_answer_twice(arguments, tm
     with server(requests) as url:
         answers.main([*arguments, f"--llm={url}"])
     rows = [json.loads(line) for line in results.read_text().splitlines()]
-    assert [row["way"] for row in rows] == [*answers.WAYS] * 3
+    assert [row["way"] for row in rows] == [way for way in answers.WAYS for _ in range(3)]
     assert len(requests) == sum(row["calls"] for row in rows[2:])
     one_call = [(r["calls"], r["tokens"], r["right"]) for r in rows if r["way"] == "one call"]
     assert one_call == [(1, 10, True)] * 3
     assert "one call\n  right    100.0% (43.9% to 100.0%), n = 3" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("corpus", ["2wiki", "hotpotqa", "musique", "company", "lihua_world"])
+@pytest.mark.parametrize("corpus", hops.RETRIEVERS)
 def test_each_corpus_is_measured_by_a_working_ranker_that_never_saw_it(corpus):
-    path = hops.ranker_file(corpus)
-    assert corpus not in json.loads(path.read_text("utf-8"))["corpora"]
+    assert json.loads(hops.ranker_file(corpus).read_text("utf-8"))["public"] != corpus
     with hops.ranker_that_never_saw(corpus):
         assert Pipeline(retriever=keyword_search()).gather(min(BRIDGES), force="decompose").steps
 

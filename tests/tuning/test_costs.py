@@ -113,6 +113,12 @@ def test_one_call_has_no_arbiter_and_pays_for_the_passages_that_its_hops_find():
     assert report.cost["lag_router"] > report.cost["always_retrieve"] == one_search
 
 
+def test_one_call_is_taken_to_meet_a_plain_look_up_with_one_search():
+    router = Router(Config(reasoning={"one_call": True}))
+    cost = tuning.evaluate([RETRIEVE], router, prices=dict.fromkeys(PRICES, (1, 0))).cost
+    assert cost["lag_router"] == cost["always_retrieve"]
+
+
 def test_a_model_with_no_price_is_warned_of():
     with pytest.warns(UserWarning, match="capable model has no price"):
         report = tuning.evaluate([DECOMPOSE], prices={"cheap": PRICES["cheap"]})

@@ -50,6 +50,7 @@ def test_the_report_keeps_an_embedders_address_to_itself():
 def test_the_next_command_suits_the_result_and_runs(run, tmp_path, rows, command):
     file = write_csv(tmp_path / "day.csv", rows)
     file.write_text(file.read_text().replace("text,route", "asked,truth"))
+    (tmp_path / "more.csv").write_text(file.read_text())
     report = json.loads(run("eval day.csv --text-column asked --label-column truth --json")[1])
     words = shlex.split(report["verdict"][2].partition(": lag-router ")[2])
     assert (words[0], run(" ".join(words))[0]) == (command, 0)
@@ -64,6 +65,26 @@ def test_it_carries_every_warning_that_the_terminal_gives(run, tmp_path):
     for about in ("calibrate", "is blank", "was fitted on 12", "has no price", "Too few"):
         assert any(about in warning for warning in given)
     assert all(page.count(warning) == 1 for warning in given)
+
+
+def test_it_says_how_many_messages_are_in_a_language_that_it_does_not_know():
+    polish = {"text": "Ile dni urlopu przysługuje mi w roku?", "route": "retrieve"}
+    with pytest.warns(UserWarning, match="language of 1 of these 5"):
+        assert "language of 1 of these 5" in tuning.evaluate([*FOUR, polish]).to_html()
+
+
+def test_a_saving_in_money_names_the_model_that_it_is_set_against():
+    report = tuning.evaluate(FOUR, prices={"cheap": (0.1, 0.4), "capable": (2.5, 10)})
+    assert "one search and the capable model for every message" in report.verdict[1]
+
+
+def test_a_few_right_rows_are_not_said_to_promise_a_perfect_score():
+    assert "1.000 to 1.000" not in tuning.evaluate(FOUR).to_html()
+
+
+def test_settings_are_spelt_as_a_config_file_spells_them():
+    report = tuning.evaluate(FOUR, Router(Config(reasoning={"one_call": True})))
+    assert report.settings == ["reasoning.one_call = true"]
 
 
 def test_the_mistakes_are_a_fair_sample_with_the_dangerous_first():

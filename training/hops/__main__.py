@@ -1,6 +1,5 @@
 """Train the ranker that hops use. Each round learns from the trails of the round before."""
 
-import argparse
 import json
 import random
 import warnings
@@ -14,30 +13,32 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
+from benchmarks.figures import options, read_rows
 from benchmarks.searches import Search, bm25, minilm
 from lag_router._english.words import FUNCTION_WORDS
 from lag_router._hops.ranker import FORMAT, SHIPPED, Features, Network, Ranker
 from lag_router._hops.terms import Rarity, terms_in
 from training.hops.corpus import (
     FIRMS,
+    HELD_BACK,
+    VOLUMES,
     Corpus,
     Example,
+    encyclopedia,
     padded,
     read_public,
     read_written,
-    rows_of,
     with_lookalikes,
     with_single_hops,
 )
 from training.hops.lessons import LabelledTrail
 
-PUBLIC = ("hotpotqa", "musique")
 WORD_SOURCES = ("dolly", "hotpotqa", "oasst1", "policyqa", "squad", "triviaqa", "workplace")
 TERMS = 4000
 ROUNDS = (0.06, 0.1, 0.25, 1.0)  # the share of the questions that each follows
 # How often a router is taken to choose `decompose`, for one hop and for several. No real one is
 # asked, so that the ranker outlives any routing model.
-WRITTEN_DECOMPOSED, PUBLIC_DECOMPOSED = (0.08, 0.4), (0.2, 0.92)
+FIRM_DECOMPOSED, ENCYCLOPEDIA_DECOMPOSED = (0.08, 0.4), (0.2, 0.92)
 MEMBERS, HIDDEN = 3, 20
 STEPS, BATCH = 2000, 256  # of gradient descent, for each network
 
@@ -50,39 +51,49 @@ class Case(NamedTuple):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = options(__doc__)
     parser.add_argument("--out", type=Path, default=SHIPPED)
-    parser.add_argument("--without", nargs="*", default=[], help="corpora to leave out")
+    parser.add_argument("--public", default="hotpotqa", help="the set in DATA/qa to learn from")
     given = parser.parse_args()
 
-    written = [path for path in FIRMS if path.stem not in given.without]
-    public = [name for name in PUBLIC if name not in given.without]
-    cases = [case for path in written for case in firm_cases(path)]
-    for name in public:
-        corpus = with_single_hops(read_public(given.data / "qa" / name))
-        cases += cases_of(corpus, bm25, 5, PUBLIC_DECOMPOSED)
+    firms, volumes = ([p for p in paths if p.stem not in HELD_BACK] for paths in (FIRMS, VOLUMES))
+    cases = [case for at, path in enumerate(firms) for case in firm_cases(path, firms[at - 1])]
+    cases += encyclopedia_cases(volumes)
+    cases += public_cases(given.data / "qa" / given.public)
     terms = common_terms(given.data / "train")
     stored = {
         "format": FORMAT,
-        "corpora": [*(path.stem for path in written), *public],
+        "public": given.public,
         "terms": " ".join(terms),
         "networks": train(cases, Rarity(terms)),
     }
     given.out.write_text(json.dumps(stored, separators=(",", ":")) + "\n", encoding="utf-8")
 
 
-def firm_cases(path: Path) -> Iterator[Case]:
+def encyclopedia_cases(volumes: list[Path]) -> Iterator[Case]:
+    titled, headed = encyclopedia(volumes), encyclopedia(volumes, "{title}\n{text}")
+    yield from cases_of(titled, bm25, 5, ENCYCLOPEDIA_DECOMPOSED)
+    yield from cases_of(headed, minilm, 4, ENCYCLOPEDIA_DECOMPOSED)
+
+
+def public_cases(folder: Path) -> Iterator[Case]:
+    """Written corpora are easier than real ones, and alone would teach it to stop too soon."""
+    corpus = with_single_hops(read_public(folder))
+    for count in (3, 4, 5, 6):
+        yield from cases_of(corpus, bm25, count, ENCYCLOPEDIA_DECOMPOSED)
+
+
+def firm_cases(path: Path, neighbour: Path) -> Iterator[Case]:
     """Retrievers differ in their kind, in how much they return, and in how passages are cut."""
     titled, bare, headed = (
         with_lookalikes(read_written(path, layout))
         for layout in ("{title}. {text}", "{text}", "{title}\n{text}")
     )
-    another = read_written(FIRMS[FIRMS.index(path) - 1], "{text}")
-    yield from cases_of(titled, bm25, 5, WRITTEN_DECOMPOSED)
-    yield from cases_of(bare, bm25, 3, WRITTEN_DECOMPOSED)
-    yield from cases_of(headed, minilm, 5, WRITTEN_DECOMPOSED)
-    yield from cases_of(padded(headed, another), bm25, 4, WRITTEN_DECOMPOSED)
+    another = read_written(neighbour, "{text}")
+    yield from cases_of(titled, bm25, 5, FIRM_DECOMPOSED)
+    yield from cases_of(bare, bm25, 3, FIRM_DECOMPOSED)
+    yield from cases_of(headed, minilm, 5, FIRM_DECOMPOSED)
+    yield from cases_of(padded(headed, another), bm25, 4, FIRM_DECOMPOSED)
 
 
 def cases_of(
@@ -101,7 +112,7 @@ def common_terms(folder: Path) -> list[str]:
     """Each source has the same say, whatever its size."""
     shares: Counter[str] = Counter()
     for source in WORD_SOURCES:
-        texts = [row["text"] for row in rows_of(folder / f"{source}.jsonl")]
+        texts = [row["text"] for row in read_rows(folder / f"{source}.jsonl")]
         counts = Counter(term for text in texts for term in dict.fromkeys(terms_in(text)))
         total = counts.total()
         shares.update({term: count / total for term, count in counts.items() if term.isascii()})

@@ -1,17 +1,22 @@
-"""Questions with their passages: the model-written firms in corpora/, and the public sets."""
+"""Questions with their passages: the model-written ones in corpora/, and a public set."""
 
-import json
 import random
 import re
 import string
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.hops import read_corpus
 from lag_router import Passage
 from lag_router._english.words import FUNCTION_WORDS
 
-FIRMS = sorted((Path(__file__).parent / "corpora").glob("*.txt"))
+_FOLDER = Path(__file__).parent / "corpora"
+FIRMS = sorted(_FOLDER.glob("*.txt"))
+VOLUMES = sorted(_FOLDER.glob("encyclopedia/*.txt"))
+# Never trained on. The thresholds in lag_router/_hops/trail.py are chosen on these.
+HELD_BACK = ("hotels", "museum", "telecom", "music", "places", "sport")
 LOOKALIKES = 9
 _OPENINGS = ("What is the", "Who", "When did the", "Where was", "Which")
 
@@ -34,11 +39,19 @@ def read_written(path: Path, layout: str = "{title}. {text}") -> Corpus:
         if line.startswith("#"):
             title = line.removeprefix("# ")
         elif line.startswith("?"):
-            corpus.examples.append(Example(text, tuple(key.split()[1:])))
+            gold = tuple(f"{path.stem}/{each}" for each in key.split()[1:])
+            corpus.examples.append(Example(text, gold))
         else:
             text = text.replace(r"\n", "\n").replace(r"\t", "\t")
-            corpus.passages.append(Passage(layout.format(title=title, text=text), key))
+            laid_out = layout.format(title=title, text=text)
+            corpus.passages.append(Passage(laid_out, f"{path.stem}/{key}"))
     return corpus
+
+
+def encyclopedia(volumes: Iterable[Path], layout: str = "{title}. {text}") -> Corpus:
+    """Those volumes' questions, asked of every volume, so that a search has much to get wrong."""
+    passages = [passage for path in VOLUMES for passage in read_written(path, layout).passages]
+    return Corpus(passages, [each for path in volumes for each in read_written(path).examples])
 
 
 def with_lookalikes(corpus: Corpus) -> Corpus:
@@ -117,16 +130,5 @@ def with_single_hops(corpus: Corpus) -> Corpus:
 
 
 def read_public(folder: Path) -> Corpus:
-    files = [path for path in sorted(folder.glob("*.jsonl")) if path.stem != "passages"]
-    return Corpus(
-        [
-            Passage(f"{r['title']}. {r['text']}", r["id"])
-            for r in rows_of(folder / "passages.jsonl")
-        ],
-        [Example(r["text"], tuple(r["supporting"])) for path in files for r in rows_of(path)],
-    )
-
-
-def rows_of(path: Path) -> list[dict]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+    passages, rows = read_corpus(folder)
+    return Corpus(passages, [Example(row["text"], tuple(row["supporting"])) for row in rows])
