@@ -11,6 +11,7 @@ from itertools import islice, product
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 from openai import OpenAIError
 
 from benchmarks.figures import Row, estimate, read_rows, share
@@ -88,7 +89,13 @@ def _clipped(search: Search) -> Search:
 
 
 def _attempt(way: str, llm: CountedLLM, search: Search, row: Row) -> Row:
-    answer = WAYS[way](llm, search)
+    found: list[Passage] = []
+
+    def noted(query: str, count: int = PASSAGES) -> list[Passage]:
+        found.extend(passages := search(query, count))
+        return passages
+
+    answer = WAYS[way](llm, noted)
     llm.calls = llm.tokens = llm.failures = 0
     started = perf_counter()
     with suppress(OpenAIError):
@@ -97,7 +104,8 @@ def _attempt(way: str, llm: CountedLLM, search: Search, row: Row) -> Row:
         raise SystemExit("A call to the LLM failed. Mend the server, and run again to resume.")
     cost = {"calls": llm.calls, "tokens": llm.tokens, "seconds": perf_counter() - started}
     names = {"model": llm.model, "way": way, "question": row["text"]}
-    return names | {"reply": reply, "right": is_right(row, reply)} | cost
+    gold = np.isin(row["supporting"], [passage.id for passage in found]).mean()
+    return names | {"reply": reply, "right": is_right(row, reply), "gold": gold} | cost
 
 
 def _report(results: dict[str, list[Row]]) -> None:
@@ -108,8 +116,8 @@ def _report(results: dict[str, list[Row]]) -> None:
             if other != way:
                 gains = [a - b["right"] for a, b in zip(right, results[other], strict=True)]
                 print(f"    less {other}, paired: {estimate(gains)}")
-        for cost in ("calls", "tokens", "seconds"):
-            print(f"  {cost:<9}{estimate([row[cost] for row in rows])}")
+        for name in ("gold", "calls", "tokens", "seconds"):
+            print(f"  {name:<9}{estimate([row[name] for row in rows])}")
 
 
 def is_right(row: Row, reply: str) -> bool:

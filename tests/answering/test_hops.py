@@ -157,7 +157,7 @@ def test_a_limit_that_cuts_off_only_long_shots_is_no_halt():
 
 def test_a_long_shot_that_fails_is_flagged_and_leaves_the_answer_whole():
     message, found = "Who makes the Atlas-7?", ["The Atlas-7 is made by Brevanta."]
-    answer = gather(message, Search(lambda query: found if query == message else 1 / 0))
+    answer = gather(message, Search(lambda query: found if query == message else 1 / 0), depth=1)
     assert (answer.halt, "search_failed" in answer.flags) == ("done", True)
 
 

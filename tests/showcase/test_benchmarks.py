@@ -17,7 +17,12 @@ def arguments(tmp_path):
         rows = {
             "passages": [{"id": text, "title": "Notes", "text": text} for text in DOCUMENTS],
             "questions": [
-                {"text": f"{name}: {question}", "hops": 2, "answers": [answer]}
+                {
+                    "text": f"{name}: {question}",
+                    "hops": 2,
+                    "answers": [answer],
+                    "supporting": holding(BRIDGES[question]),
+                }
                 for question, answer in zip(BRIDGES, ("night", "month", "90 days"), strict=True)
             ],
         }
