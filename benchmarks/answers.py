@@ -21,24 +21,24 @@ from benchmarks.searches import Search, bm25
 from benchmarks.sub_questions import sub_question_engine
 from lag_router import Config, Passage, Pipeline, Router
 
-# Of every six questions: corpus, and whether it takes several hops.
+# Of every eight questions: corpus, and whether it takes several hops.
 MIX = [
     *[("2wiki", True), ("hotpotqa", True), ("musique", True), ("company", True)],
-    *[("musique", False)] * 2,
+    *[("musique", False)] * 4,
 ]
 # Few and short, because the LLM reads slowly on a CPU. Plain retrieval gets twice as many.
-PASSAGES, CHARACTERS = 3, 600
-REPLY_TOKENS = 80
+PASSAGES, CHARACTERS = 2, 500
+REPLY_TOKENS = 60
 # The ways take turns, so a slow spell of the machine hits them alike. A turn is several questions,
 # since a server skips the part of a prompt that the one before it shared.
-TURN = 6
+TURN = 4
 BASELINE = "plain retrieval"
 
 Answerer = Callable[[str], str]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = llm_parser(__doc__, questions=102)
+    parser = llm_parser(__doc__, questions=100)
     parser.add_argument(
         "--results", type=Path, default=Path("answers.jsonl"), help="to resume from"
     )

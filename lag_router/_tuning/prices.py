@@ -56,8 +56,8 @@ def checked_prices(given: Mapping[str, Sequence[float]] | None, config: Config) 
             prices[name] = TypeAdapter(Price).validate_python(price)
         except ValidationError:
             raise InputError(
-                f"The price of {name} should be two numbers, neither negative, with no currency sign: "
-                "for a million input tokens and a million output tokens, as in "
+                f"The price of {name} should be two numbers, neither negative, with no currency "
+                "sign: for a million input tokens and a million output tokens, as in "
                 f"--price {name}=0.1/0.4."
             ) from None
     return prices
