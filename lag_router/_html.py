@@ -135,6 +135,8 @@ def _tag(label: str) -> str:
 
 
 def _plain(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}"
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 

@@ -101,9 +101,8 @@ def _without_echo(words: list[str]) -> list[str]:
         start = _name_from(words, joint - 1, -1).start
         for length in range(min(start, _MAX_ECHOED_WORDS), 0, -1):
             end = joint + 1 + length
-            if lower[start - length : start] == lower[joint + 1 : end] and _name_from(
-                words, end, 1
-            ):
+            is_echo = lower[start - length : start] == lower[joint + 1 : end]
+            if is_echo and _name_from(words, end, 1):
                 return [*words[: joint + 1], *words[end:]]
     return words
 

@@ -146,8 +146,8 @@ def costs(report: "Report") -> Table:
             f"{n} {p['input']:g} in and {p['output']:g} out" for n, p in report.prices.items()
         )
         note += (
-            f"Costs are in your currency. A million tokens cost: {'; '.join(prices)}. Part of the "
-            "saving comes from giving easy messages to the cheaper model. If you will use only "
+            f"Costs are in your currency. A million tokens cost: {'; '.join(prices)}. A saving "
+            "may come from giving easy messages to the cheaper model. If you will use only "
             "one, give its price for both."
         )
     else:

@@ -111,14 +111,8 @@ def _next_step(report: "Report") -> tuple[str, list[str]]:
             "of the spreadsheet that this writes, and deleting the rows that you don't check"
         )
         kept = [w for pair in report.options.items() if pair[0] != "--label-column" for w in pair]
-        return advice, [
-            "route",
-            "--file",
-            "more.csv" if report.labelled else files[0],
-            *kept,
-            "-o",
-            "to-label.csv",
-        ]
+        file = "more.csv" if report.labelled else files[0]
+        return advice, ["route", "--file", file, *kept, "-o", "to-label.csv"]
     if report.accuracy < _GOOD_ACCURACY or (report.wrong_direct or 0) > _RARELY:
         whose = "your old router's choices" if report.is_shadow else "your labels"
         folder = report.model if report.is_fitted else "tuned"

@@ -40,6 +40,10 @@ def test_a_decisions_other_fields_show_when_they_are_set():
     assert "source" not in text
 
 
+def test_a_probability_shows_two_decimals():
+    assert "confidence: 0.94<" in _html.decision(DEEP.to_dict() | {"confidence": 0.9363})
+
+
 def test_an_answer_shows_its_steps_text_and_passages_in_order():
     steps = (Step("Who made it?", "Brevia", ()), Step("Who founded Brevia?", None, ()))
     answer = Answer("Brevia did [2].", DEEP, (Passage("First."), Passage("Second.")), steps)
