@@ -31,6 +31,8 @@ class Passage:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise InputError(f"A Passage's text should be a str, not {type(self.text).__name__}.")
+        if self.metadata is None:  # as a store may give for a passage that has none
+            object.__setattr__(self, "metadata", {})
 
 
 @dataclass(frozen=True)

@@ -288,6 +288,13 @@ def test_whatever_the_texts_each_passage_found_is_a_source_once(message, passage
     assert len(search.questions) <= 6
 
 
+def test_passages_whose_store_gives_none_for_metadata_are_followed_and_saved():
+    search = keyword_search()
+    answer = gather(BRIDGE, lambda query: [Passage(p.text, metadata=None) for p in search(query)])
+    assert texts(answer.sources[:2]) == list(holding(LINK))
+    assert answer.to_dict()["sources"][0]["metadata"] == {}
+
+
 def test_the_work_grows_no_faster_than_the_passages(monkeypatch):
     def comparisons(count):
         calls, share = [], features.share
